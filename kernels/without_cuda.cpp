@@ -1,0 +1,19 @@
+// Takes the place of the .cu files in a build without CUDA, where no case gets as far as a kernel.
+#include <stdexcept>
+
+#include "kernels/bytes.hpp"
+#include "kernels/matrix.hpp"
+#include "kernels/stencil.hpp"
+
+namespace gpupath::kernels {
+namespace {
+
+[[noreturn]] void absent() { throw std::logic_error("this build has no CUDA kernels"); }
+
+}  // namespace
+
+const ByteKernels& cuda_bytes() { absent(); }
+const MatrixKernels& cuda_matrix() { absent(); }
+const StencilKernels& cuda_stencil() { absent(); }
+
+}  // namespace gpupath::kernels
