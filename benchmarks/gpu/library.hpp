@@ -1,0 +1,38 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <stdexcept>
+#include <string>
+
+namespace gpupath::gpu {
+
+// An optional shared library, loaded at run time so that one binary also starts on nodes without it.
+// It is never unloaded, because driver libraries leave threads and exit handlers behind.
+class Library {
+  public:
+    // Looks on the usual search path, then in `fallback_directory`.
+    explicit Library(const std::string& name, const std::string& fallback_directory = {})
+        : name_(name), handle_(dlopen(name.c_str(), RTLD_NOW)) {
+        if (handle_ == nullptr && !fallback_directory.empty()) {
+            handle_ = dlopen((fallback_directory + "/" + name).c_str(), RTLD_NOW);
+        }
+    }
+
+    [[nodiscard]] bool loaded() const { return handle_ != nullptr; }
+
+    template <class Signature>
+    Signature* function(const char* symbol) const {
+        void* address = loaded() ? dlsym(handle_, symbol) : nullptr;
+        if (address == nullptr) {
+            throw std::runtime_error(name_ + (loaded() ? std::string(" lacks ") + symbol : " is not installed"));
+        }
+        return reinterpret_cast<Signature*>(address);
+    }
+
+  private:
+    std::string name_;
+    void* handle_;
+};
+
+}  // namespace gpupath::gpu

@@ -1,0 +1,82 @@
+// The CUDA runtime, behind an interface so that the rest compiles without a CUDA toolkit.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+struct CUstream_st;
+struct CUevent_st;
+
+namespace gpupath::gpu {
+
+struct Device {
+    int index = 0;
+    std::string uuid;  // as nvidia-smi prints it
+    std::string name;
+    std::string bus;
+    std::size_t memory_bytes = 0;
+};
+
+struct Inventory {
+    std::vector<Device> devices;
+    std::string problem;  // why there are none, and the cure
+    std::string runtime_version;
+    std::string driver_version;
+};
+
+// Never throws, and creates no context.
+Inventory discover();
+// The CUDA version of this build, or nothing.
+std::string toolkit_version();
+
+using Memory = std::shared_ptr<std::byte>;
+using OwnedStream = std::shared_ptr<CUstream_st>;
+using OwnedEvent = std::shared_ptr<CUevent_st>;
+
+// Each call throws on an error, naming the CUDA function.
+class Runtime {
+  public:
+    virtual ~Runtime() = default;
+
+    // Makes the device current on the calling thread, and creates its context.
+    virtual void select(int index) = 0;
+    virtual void destroy_context() = 0;
+    virtual std::string current_uuid() = 0;
+    virtual std::size_t free_bytes() = 0;
+    virtual bool under_mps() = 0;
+
+    virtual Memory allocate_device(std::size_t bytes) = 0;
+    virtual Memory allocate_pinned(std::size_t bytes) = 0;
+    // Takes over a file descriptor exported by another API, and returns the GPU's pointer to its memory.
+    virtual Memory import_memory(int descriptor, std::size_t bytes) = 0;
+
+    virtual OwnedStream create_stream() = 0;
+    virtual OwnedEvent create_event() = 0;
+    virtual void copy(void* to, const void* from, std::size_t bytes, CUstream_st*) = 0;
+    virtual void set(void* to, std::byte value, std::size_t bytes, CUstream_st*) = 0;
+    virtual void record(CUevent_st*, CUstream_st*) = 0;
+    virtual void follow(CUstream_st*, CUevent_st*) = 0;
+    virtual void wait(CUstream_st*) = 0;
+    virtual void wait(CUevent_st*) = 0;
+};
+
+// Throws in a build without CUDA.
+Runtime& runtime();
+
+void push_range(const char* name);
+void pop_range();
+
+// An NVTX range, for Nsight Systems.
+class Range {
+  public:
+    explicit Range(const char* name) { push_range(name); }
+    ~Range() { pop_range(); }
+    Range(const Range&) = delete;
+    Range& operator=(const Range&) = delete;
+};
+
+std::string format_uuid(const unsigned char* sixteen_bytes);
+
+}  // namespace gpupath::gpu

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "benchmarks/harness/axis.hpp"
+
+namespace gpupath {
+
+class Case;
+
+// The bytes that one rank needs for one case.
+struct Footprint {
+    double host = 0;
+    double device = 0;
+    bool needs_gpu = false;
+
+    Footprint& operator+=(const Footprint& other) {
+        host += other.host;
+        device += other.device;
+        needs_gpu = needs_gpu || other.needs_gpu;
+        return *this;
+    }
+};
+
+struct Benchmark {
+    std::string name;
+    std::string summary;
+    // The last axis is the size. It varies fastest, and a sample's time grows with its `cost_exponent`th power.
+    std::vector<Axis> axes;
+    // Settings with one value, which choose how much is measured and so are no part of a case's identity.
+    std::vector<Axis> options = {};
+    // The columns of the table, and ReFrame's performance variables.
+    std::vector<std::string> main_metrics;
+    int min_ranks = 1;
+
+    // Sets axes that play no part in this combination to a fixed value, so that repeats can be dropped.
+    // Returns why the combination does not exist, or nothing.
+    std::string (*normalise)(Params&, int ranks);
+    Footprint (*footprint)(const Params&, int ranks, int rank);
+    int (*cost_exponent)(const Params&);
+    void (*run)(Case&);
+    // What Case::in_fresh_process runs, with no MPI and no CUDA context.
+    std::vector<double> (*fresh_process)(const Params&, const std::vector<std::string>& arguments) = nullptr;
+};
+
+}  // namespace gpupath

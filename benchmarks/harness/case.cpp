@@ -1,0 +1,84 @@
+#include "benchmarks/harness/case.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "benchmarks/harness/fresh_process.hpp"
+#include "kernels/portable.hpp"
+
+namespace gpupath {
+namespace {
+
+constexpr double noisy_uncertainty = 0.05;
+
+}  // namespace
+
+std::uint64_t seed_for(const Batch& batch, int rank) { return kernels::mix(batch.seed ^ kernels::mix(rank + 1)); }
+
+int Case::gpu_index() const {
+    const auto& gpu = world_.ranks[rank()].gpu;
+    return gpu ? gpu->index : throw Skip(world_.gpu_problem());
+}
+
+void Case::need_threads(int threads) const {
+    if (const auto cpus = static_cast<int>(world_.cpus_of(rank())); threads > std::max(1, cpus)) {
+        throw Skip(
+            fmt::format("{0} threads need {0} CPUs and a rank has {1}; launch with mpirun --bind-to none or "
+                        "srun --cpus-per-task {0}",
+                        threads, cpus));
+    }
+}
+
+std::uint64_t Case::next_seed() { return seed_ = kernels::mix(~seed_); }
+
+Fault Case::next_fault() {
+    return measurements_++ == request_.settings.fault_at ? request_.settings.fault : Fault::none;
+}
+
+Timing Case::measure(const Measurement& measurement) {
+    const Settings& settings = request_.settings;
+    Timing timing = sample(team_, measurement, settings, next_fault(), next_seed());
+    longest_iteration_ = std::max(longest_iteration_, timing.longest_iteration);
+
+    if (const std::size_t batches = timing.together.batches(); batches < batches_for_interval) {
+        warn("noisy", fmt::format("the budget allowed only {} batches, too few for a 95% interval, so the range of "
+                                  "the samples stands in its place; raise --budget",
+                                  batches));
+    } else if (timing.uncertainty > std::max(noisy_uncertainty, settings.precision)) {
+        warn("noisy", fmt::format("the median was still uncertain by {:.0f}% when the budget ended; raise --budget, "
+                                  "or stop other work on the node",
+                                  100 * timing.uncertainty));
+    }
+    return timing;
+}
+
+void Case::report(const std::string& name, const Series& seconds, const Scale& scale) {
+    struct Entry {
+        double seconds = -1;
+        Summary summary;
+    };
+    Entry own;
+    if (!seconds.empty()) {
+        own = {seconds.median(), scale.is_rate ? seconds.as_rate(scale.factor) : seconds.as_time(scale.factor)};
+    }
+    const std::vector<Entry> all = team_.gather_plain(own);
+
+    Metric metric{name, scale, std::ranges::max(all, {}, &Entry::seconds).summary};
+    for (int rank = 0; rank < ranks(); ++rank) {
+        if (all[rank].seconds >= 0) {
+            metric.per_rank[rank] = all[rank].summary.value;
+        }
+    }
+    result_.metrics.push_back(std::move(metric));
+}
+
+void Case::report_total(const std::string& name, const Timing& timing, const Scale& scale) {
+    result_.metrics.push_back({name, scale, timing.together.as_rate(scale.factor)});
+}
+
+std::vector<double> Case::in_fresh_process(const std::vector<std::string>& arguments) const {
+    return spawn_fresh_process(*request_.benchmark, params(), arguments);
+}
+
+}  // namespace gpupath

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "benchmarks/harness/errors.hpp"
+#include "benchmarks/harness/result.hpp"
+#include "benchmarks/harness/sampler.hpp"
+#include "benchmarks/harness/team.hpp"
+#include "benchmarks/harness/world.hpp"
+
+namespace gpupath {
+
+// What a benchmark is given for one combination of its axes. Every rank runs the same calls in the same order.
+class Case {
+  public:
+    Case(const Request& request, Team& team, const World& world, Result& result, std::uint64_t seed)
+        : request_(request), team_(team), world_(world), result_(result), seed_(seed) {}
+
+    [[nodiscard]] const Params& params() const { return result_.params; }
+    [[nodiscard]] const Params& options() const { return request_.settings.options; }
+    [[nodiscard]] const World& world() const { return world_; }
+    [[nodiscard]] Team& team() const { return team_; }
+    [[nodiscard]] int rank() const { return team_.rank(); }
+    [[nodiscard]] int ranks() const { return team_.size(); }
+    // The index of this rank's GPU, which other threads and processes have to select for themselves.
+    [[nodiscard]] int gpu_index() const;
+
+    // Skips unless each thread has a CPU to itself.
+    void need_threads(int threads) const;
+
+    Timing measure(const Measurement& measurement);
+    // The slowest of the ranks that kept time. The values of the others go to `per_rank`.
+    void report(const std::string& name, const Series& seconds, const Scale& scale);
+    // A rate whose amount is the sum over all ranks, in the time that the slowest took.
+    void report_total(const std::string& name, const Timing& timing, const Scale& scale);
+
+    // Rank 0's evidence is recorded. A warning is recorded whichever rank gives it.
+    void evidence(const std::string& key, Value value) { result_.evidence[key] = std::move(value); }
+    void warn(const std::string& code, const std::string& message) { result_.warnings.emplace(code, message); }
+
+    // Runs the benchmark's `fresh_process` for these params in a new process. Throws what it threw.
+    [[nodiscard]] std::vector<double> in_fresh_process(const std::vector<std::string>& arguments) const;
+    // For a measurement that does not go through `measure`: a new seed, and the fault that it should get.
+    std::uint64_t next_seed();
+    Fault next_fault();
+
+    [[nodiscard]] double longest_iteration() const { return longest_iteration_; }
+
+  private:
+    const Request& request_;
+    Team& team_;
+    const World& world_;
+    Result& result_;
+    std::uint64_t seed_;
+    int measurements_ = 0;
+    double longest_iteration_ = 0;
+};
+
+// Each rank's data differs from every other's.
+std::uint64_t seed_for(const Batch& batch, int rank);
+
+}  // namespace gpupath

@@ -1,0 +1,90 @@
+#include "benchmarks/harness/conditions.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "benchmarks/gpu/nvml.hpp"
+#include "benchmarks/harness/host_info.hpp"
+#include "benchmarks/harness/units.hpp"
+
+namespace gpupath {
+namespace {
+
+// Leaves room for MPI, the CUDA runtime and the samples.
+constexpr double usable_share = 0.95;
+
+// Describes the processes on this rank's GPU that are not part of the run, or gives nothing.
+std::string strangers(const World& world, int rank, const std::string& uuid) {
+    std::set<int> pids = gpu::compute_processes(uuid);
+    const bool same_namespace = pids.contains(world.ranks[rank].pid);
+    if (!same_namespace) {
+        // From a container NVML gives the host's process ids, so they can only be counted.
+        const std::size_t ours = world.on_gpu_of(rank).size() + (world.ranks[rank].mps ? 1 : 0);
+        return pids.size() > ours ? fmt::format("{} outside this container", pids.size() - ours) : "";
+    }
+    for (const int neighbour : world.on_node_of(rank)) {
+        pids.erase(world.ranks[neighbour].pid);
+    }
+    std::vector<std::string> names;
+    for (const int pid : pids) {
+        if (const std::string name = process_name(pid); !name.starts_with("nvidia-cuda-mps")) {
+            names.push_back(fmt::format("{}{}pid {}", name, name.empty() ? "" : ", ", pid));
+        }
+    }
+    return fmt::format("{}", fmt::join(names, "; "));
+}
+
+}  // namespace
+
+void warn_of_conditions(Case& c, bool on_gpu) {
+    const World& world = c.world();
+    const Placement& here = world.ranks[c.rank()];
+    if (world.cpus_of(c.rank()) < 1) {
+        c.warn("shared-core", fmt::format("ranks on {} share a CPU, so times include the scheduler's; start fewer "
+                                          "ranks or bind each to a core of its own",
+                                          here.host));
+    }
+    if (!on_gpu || !here.gpu) {
+        return;
+    }
+    c.evidence("mps", here.mps ? "on" : "off");
+    if (const std::size_t sharing = world.on_gpu_of(c.rank()).size(); sharing > 1) {
+        c.warn("shared-gpu",
+               fmt::format("{} ranks share one GPU, so this is one card's memory and no link between GPUs; {}", sharing,
+                           here.mps ? "MPS is on, without which the figure would be a time slice"
+                                    : "without MPS they take turns on it and the figure is a time slice: give each "
+                                      "rank a GPU, or start MPS as gpupath run does"));
+    }
+    if (const std::string others = strangers(world, c.rank(), here.gpu->uuid); !others.empty()) {
+        c.warn("busy-gpu", fmt::format("another process is using GPU {} on {} ({}); stop it or choose another GPU",
+                                       here.gpu->bus, here.host, others));
+    }
+}
+
+std::string memory_problem(const Benchmark& benchmark, const Params& params, const World& world, int rank) {
+    const auto sum = [&](const std::vector<int>& ranks) {
+        Footprint total;
+        for (const int each : ranks) {
+            total += benchmark.footprint(params, world.size(), each);
+        }
+        return total;
+    };
+    const Placement& here = world.ranks[rank];
+    const auto lack = [&](const char* kind, double needed, double available) {
+        return needed <= usable_share * available
+                   ? ""
+                   : fmt::format("{} needs {} of {} memory on {}, which has {} to spare; choose a smaller --{}",
+                                 describe(benchmark, params), format_bytes(needed), kind, here.host,
+                                 format_bytes(usable_share * available), benchmark.axes.back().name);
+    };
+    const Footprint node = sum(world.on_node_of(rank));
+    if (node.needs_gpu && !world.gpu_problem().empty()) {
+        return {};  // it will be skipped
+    }
+    const std::string host = lack("host", node.host, here.host_bytes);
+    return host.empty() ? lack("GPU", sum(world.on_gpu_of(rank)).device, here.gpu_bytes) : host;
+}
+
+}  // namespace gpupath

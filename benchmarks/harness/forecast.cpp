@@ -1,0 +1,45 @@
+#include "benchmarks/harness/forecast.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace gpupath {
+namespace {
+
+// A shorter time may be all fixed cost, such as a time slice on a shared GPU, and say nothing about a size
+// far away.
+constexpr double telling_seconds = 0.02;
+constexpr double telling_growth = 64;
+
+}  // namespace
+
+Params Forecast::curve_of(Params params) const {
+    params.set(benchmark_.axes.back().name, 0);
+    return params;
+}
+
+void Forecast::observe(const Params& params, double iteration_seconds) {
+    latest_[curve_of(params)] = {params.number(benchmark_.axes.back().name), iteration_seconds};
+}
+
+std::string Forecast::objection(const Params& params, double budget_seconds) const {
+    const Axis& axis = benchmark_.axes.back();
+    const auto found = latest_.find(curve_of(params));
+    if (found == latest_.end() || found->second.size == 0) {
+        return {};
+    }
+    const Point& before = found->second;
+    const double growth = std::pow(static_cast<double>(params.number(axis.name)) / static_cast<double>(before.size),
+                                   benchmark_.cost_exponent(params));
+    const double seconds = before.seconds * growth;
+    if (growth <= 1 || seconds <= budget_seconds || (before.seconds < telling_seconds && growth > telling_growth)) {
+        return {};
+    }
+    return fmt::format(
+        "one sample would take about {:.2g} s, predicted from --{} {}, and the budget is {} s; "
+        "raise --budget",
+        seconds, axis.name, axis.format(before.size), budget_seconds);
+}
+
+}  // namespace gpupath

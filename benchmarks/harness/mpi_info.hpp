@@ -1,0 +1,25 @@
+// Which MPI is being measured.
+#pragma once
+
+#include <string>
+
+namespace gpupath {
+
+struct MpiLibrary {
+    std::string name;
+    std::string path;
+    bool bundled = false;  // installed by `make setup`
+};
+
+// Works before MPI_Init.
+MpiLibrary mpi_library();
+// Open MPI's point-to-point layer, or "unknown".
+std::string selected_pml();
+// Why device pointers cannot go to this MPI, or nothing.
+std::string cuda_awareness_problem();
+// Whether MPI may be using UCX with its cache of memory types on.
+bool ucx_caches_memory_types();
+// This process's rank as its launcher gave it, for output that needs no MPI.
+int launcher_rank();
+
+}  // namespace gpupath

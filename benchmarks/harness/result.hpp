@@ -1,0 +1,71 @@
+// What a case found.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "benchmarks/harness/axis.hpp"
+#include "benchmarks/harness/statistics.hpp"
+
+namespace gpupath {
+
+// The limit that a bandwidth can reach: `factor` times the `transfer` benchmark's rate in `direction`.
+struct Ceiling {
+    std::string direction;
+    double factor = 1;
+};
+
+// How seconds per iteration become a figure.
+struct Scale {
+    std::string unit;
+    double factor;
+    bool is_rate;  // factor / seconds, and not factor x seconds
+    Ceiling ceiling = {};
+};
+
+inline Scale microseconds(double share_of_iteration = 1) { return {"us", 1e6 * share_of_iteration, false}; }
+inline Scale gigabytes_per_second(double bytes, Ceiling ceiling = {}) {
+    return {"GB/s", bytes / 1e9, true, std::move(ceiling)};
+}
+inline Scale per_second(double amount, std::string unit) { return {std::move(unit), amount, true}; }
+
+struct Metric {
+    std::string name;
+    Scale scale;
+    Summary summary;
+    std::map<int, double> per_rank = {};
+};
+
+enum class Status : std::uint8_t { ok, skipped, failed };
+
+inline const char* name_of(Status status) {
+    if (status == Status::ok) {
+        return "ok";
+    }
+    return status == Status::skipped ? "skipped" : "failed";
+}
+
+struct Result {
+    Params params;
+    Status status = Status::ok;
+    std::string reason = {};
+    std::vector<Metric> metrics = {};
+    std::map<std::string, Value> evidence = {};
+    std::map<std::string, std::string> warnings = {};  // messages by code
+};
+
+struct Tally {
+    int ok = 0;
+    int skipped = 0;
+    int failed = 0;
+
+    void count(Status status) {
+        ok += status == Status::ok ? 1 : 0;
+        skipped += status == Status::skipped ? 1 : 0;
+        failed += status == Status::failed ? 1 : 0;
+    }
+};
+
+}  // namespace gpupath

@@ -1,0 +1,174 @@
+#include "benchmarks/harness/team.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "benchmarks/harness/mpi_info.hpp"
+
+namespace gpupath {
+namespace {
+
+// Ranks that all skip a case meet within this time, and need no alarms.
+constexpr double seconds_before_alarm = 0.1;
+// A large job on a slow file system takes this long to start, however short --timeout is.
+constexpr double least_seconds_to_start = 300;
+
+MPI_Comm duplicate_world() {
+    MPI_Comm comm = MPI_COMM_NULL;
+    check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &comm), "MPI_Comm_dup");
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    return comm;
+}
+
+}  // namespace
+
+void check_mpi(int status, const char* call) {
+    if (status != MPI_SUCCESS) {
+        std::array<char, MPI_MAX_ERROR_STRING> text{};
+        int length = 0;
+        MPI_Error_string(status, text.data(), &length);
+        throw std::runtime_error(fmt::format("{}: {}", call, text.data()));
+    }
+}
+
+Team::Team(double timeout_seconds)
+    : watchdog_(std::make_unique<Watchdog>(launcher_rank(), std::max(timeout_seconds, least_seconds_to_start))) {
+    int provided = 0;
+    check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+    MPI_Comm_size(MPI_COMM_WORLD, &size_);
+    control_ = duplicate_world();
+    messages_ = duplicate_world();
+    watchdog_ = std::make_unique<Watchdog>(rank_, timeout_seconds);
+}
+
+Team::~Team() {
+    watchdog_->doing("MPI_Finalize");
+    MPI_Comm_free(&messages_);
+    MPI_Comm_free(&control_);
+    MPI_Finalize();
+}
+
+std::pair<int, int> Team::node_and_local_rank() const {
+    MPI_Comm node = MPI_COMM_NULL;
+    check_mpi(MPI_Comm_split_type(control_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node), "MPI_Comm_split_type");
+    int local_rank = 0;
+    int lowest = rank_;
+    MPI_Comm_rank(node, &local_rank);
+    MPI_Bcast(&lowest, 1, MPI_INT, 0, node);
+    MPI_Comm_free(&node);
+    return {lowest, local_rank};
+}
+
+// Returns whether any rank is stopping.
+bool Team::reduce(Values& values, bool stopping) {
+    std::array<double, std::tuple_size_v<Values> + 1> data{};
+    std::ranges::copy(values, data.begin());
+    data.back() = stopping ? 1 : 0;
+
+    watchdog_->beat();
+    MPI_Request request = MPI_REQUEST_NULL;
+    check_mpi(MPI_Iallreduce(MPI_IN_PLACE, data.data(), data.size(), MPI_DOUBLE, MPI_MAX, control_, &request),
+              "MPI_Iallreduce");
+    if (stopping) {
+        int done = 0;
+        for (const double start = MPI_Wtime(); done == 0 && MPI_Wtime() - start < seconds_before_alarm;) {
+            check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+        }
+        if (done == 0) {
+            raise_alarm();
+        }
+    }
+    check_mpi(MPI_Wait(&request, MPI_STATUS_IGNORE), "MPI_Wait");
+    watchdog_->beat();
+
+    std::copy_n(data.begin(), values.size(), values.begin());
+    return data.back() != 0;
+}
+
+Team::Values Team::maximum(const Values& own) {
+    Values values = own;
+    stop_agreed_ = reduce(values, false);
+    if (stop_agreed_) {
+        throw PeerStopped();
+    }
+    return values;
+}
+
+std::vector<std::string> Team::gather(const std::string& own) {
+    const std::vector<int> lengths = gather_plain(static_cast<int>(own.size()));
+    std::vector<int> offsets(size_);
+    std::exclusive_scan(lengths.begin(), lengths.end(), offsets.begin(), 0);
+    std::string joined(offsets.back() + lengths.back(), '\0');
+    check_mpi(MPI_Allgatherv(own.data(), lengths[rank_], MPI_CHAR, joined.data(), lengths.data(), offsets.data(),
+                             MPI_CHAR, control_),
+              "MPI_Allgatherv");
+    std::vector<std::string> texts(size_);
+    for (int rank = 0; rank < size_; ++rank) {
+        texts[rank] = joined.substr(offsets[rank], lengths[rank]);
+    }
+    return texts;
+}
+
+std::string Team::first_of(const std::string& own) {
+    const int first = size_ - static_cast<int>(maximum({own.empty() ? 0.0 : size_ - rank_})[0]);
+    return first == size_ ? "" : gather(rank_ == first ? own : "")[first];
+}
+
+void Team::raise_alarm() {
+    for (int peer = 0; peer < size_; ++peer) {
+        if (peer != rank_) {
+            MPI_Isend(nullptr, 0, MPI_BYTE, peer, alarm_tag, messages(), &abandoned_.sends.emplace_back());
+        }
+    }
+}
+
+void Team::throw_if_alarmed() {
+    int alarmed = 0;
+    check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, alarm_tag, messages_, &alarmed, MPI_STATUS_IGNORE), "MPI_Iprobe");
+    if (alarmed != 0) {
+        throw PeerStopped();
+    }
+}
+
+// Sends cannot be cancelled, so whatever was sent is received and thrown away until every send is complete.
+void Team::discard_messages() {
+    for (MPI_Request& receive : abandoned_.receives) {
+        MPI_Cancel(&receive);
+        MPI_Wait(&receive, MPI_STATUS_IGNORE);
+    }
+    for (int quiet_rounds = 0; quiet_rounds < 2;) {
+        MPI_Status status;
+        for (int found = 0;
+             MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, messages_, &found, &status) == MPI_SUCCESS && found != 0;) {
+            int bytes = 0;
+            MPI_Get_count(&status, MPI_BYTE, &bytes);
+            std::vector<std::byte> bin(bytes);
+            MPI_Recv(bin.data(), bytes, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG, messages_, MPI_STATUS_IGNORE);
+        }
+        int done = 0;
+        const int error =
+            MPI_Testall(static_cast<int>(abandoned_.sends.size()), abandoned_.sends.data(), &done, MPI_STATUSES_IGNORE);
+        int open = done == 0 && error == MPI_SUCCESS ? 1 : 0;
+        check_mpi(MPI_Allreduce(MPI_IN_PLACE, &open, 1, MPI_INT, MPI_MAX, control_), "MPI_Allreduce");
+        quiet_rounds = open != 0 ? 0 : quiet_rounds + 1;
+    }
+}
+
+void Team::leave_case(bool early) {
+    Values unused{};
+    const bool stopped = std::exchange(stop_agreed_, false) || reduce(unused, early);
+    const bool sent = std::exchange(messages_used_, false);
+    if (stopped && maximum({sent ? 1.0 : 0.0})[0] != 0) {
+        discard_messages();
+        // A short message may still be on its way, and must not reach the next case. The old communicator is
+        // kept, or its context could be given to the new one.
+        messages_ = duplicate_world();
+    }
+    abandoned_ = {};
+}
+
+}  // namespace gpupath

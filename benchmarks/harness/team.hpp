@@ -1,0 +1,88 @@
+// The ranks of a run, and how they leave a case together when one of them cannot go on.
+//
+// Every collective starts with the same reduction, which carries a flag. A rank that has to stop joins the
+// next reduction with the flag set, whichever that is. If the others do not come, because they are waiting
+// for its messages, it sends them an alarm. So every rank leaves at the same reduction, and none is left open.
+#pragma once
+
+#include <mpi.h>
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "benchmarks/harness/watchdog.hpp"
+
+namespace gpupath {
+
+void check_mpi(int status, const char* call);
+
+// Another rank has left the case, and will give the reason.
+struct PeerStopped : std::exception {};
+
+// Transfers that were still open when their case was left, and the memory they use.
+struct Abandoned {
+    std::vector<MPI_Request> receives;
+    std::vector<MPI_Request> sends;
+    std::vector<std::shared_ptr<void>> memory;
+};
+
+class Team {
+  public:
+    static constexpr int alarm_tag = 32767;
+    using Values = std::array<double, 7>;
+
+    // Starts MPI.
+    explicit Team(double timeout_seconds);
+    ~Team();
+    Team(const Team&) = delete;
+    Team& operator=(const Team&) = delete;
+
+    [[nodiscard]] int rank() const { return rank_; }
+    [[nodiscard]] int size() const { return size_; }
+    // For the messages of the current case.
+    MPI_Comm messages() {
+        messages_used_ = true;
+        return messages_;
+    }
+    Watchdog& watchdog() { return *watchdog_; }
+    // The lowest rank that shares memory with this one, and this one's place among those ranks.
+    [[nodiscard]] std::pair<int, int> node_and_local_rank() const;
+
+    // These throw PeerStopped once any rank has left the case.
+    Values maximum(const Values& own);
+    void barrier() { maximum({}); }
+    std::vector<std::string> gather(const std::string& own);
+    template <class Plain>
+    std::vector<Plain> gather_plain(const Plain& own) {
+        std::vector<Plain> all(size_);
+        barrier();
+        check_mpi(MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, control_),
+                  "MPI_Allgather");
+        return all;
+    }
+    // The text of the lowest rank that has one.
+    std::string first_of(const std::string& own);
+    void throw_if_alarmed();
+
+    Abandoned& abandoned() { return abandoned_; }
+    // Every rank calls this at the end of every case, saying whether an exception brought it here.
+    void leave_case(bool early);
+
+  private:
+    bool reduce(Values& values, bool stopping);
+    void raise_alarm();
+    void discard_messages();
+
+    int rank_ = 0;
+    int size_ = 1;
+    MPI_Comm control_ = MPI_COMM_NULL;
+    MPI_Comm messages_ = MPI_COMM_NULL;
+    bool messages_used_ = false;
+    bool stop_agreed_ = false;
+    Abandoned abandoned_;
+    std::unique_ptr<Watchdog> watchdog_;
+};
+
+}  // namespace gpupath

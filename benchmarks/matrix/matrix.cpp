@@ -1,0 +1,176 @@
+// Matrix sums and products across the memory schemes, after Kato et al., section 5. See docs/matrix.md.
+#include "benchmarks/matrix/matrix.hpp"
+
+#include <cmath>
+
+#include "benchmarks/matrix/pipeline.hpp"
+#include "benchmarks/memory/evidence.hpp"
+#include "benchmarks/paths/exchange.hpp"
+
+namespace gpupath {
+namespace matrix {
+namespace {
+
+// Two of the three matrices go in while the third could be coming out.
+Ceiling pcie_ceiling() { return {"h2d", 1.5}; }
+
+void report_cycle(Case& c, const Spec& spec, const Timing& timing) {
+    const auto bytes = static_cast<double>(3 * spec.bytes(spec.all_rows().count));
+    c.report("cycle", timing.whole, microseconds());
+    c.report("throughput", timing.whole, gigabytes_per_second(bytes, pcie_ceiling()));
+    if (c.ranks() > 1) {
+        c.report_total("total_throughput", timing, gigabytes_per_second(bytes * c.ranks()));
+    }
+}
+
+void report_phases(Case& c, const Spec& spec, const Timing& timing) {
+    for (std::size_t phase = 0; phase < phase_count; ++phase) {
+        c.report(phase_names.at(phase), timing.phases[phase], microseconds());
+    }
+    const auto n = static_cast<double>(spec.n);
+    if (spec.multiply) {
+        c.report("exec_rate", timing.phases[exec], per_second(2 * n * n * n / 1e9, "Gop/s"));
+    } else {
+        const Ceiling ceiling = spec.scheme->input.gpu->on_device ? Ceiling{"d2d", 2} : pcie_ceiling();
+        c.report("exec_bandwidth", timing.phases[exec], gigabytes_per_second(12 * n * n, ceiling));
+    }
+}
+
+void run_in_one_piece(Case& c, const Spec& spec) {
+    Tools tools(spec);
+    Workspace workspace(spec, tools);
+    // Waiting after each phase would slow the schemes that have more phases, so `cycle` is timed without.
+    Measurement whole = cycles(c, spec, workspace, c.rank(),
+                               [&](const Problem& problem, const Iteration&) { workspace.cycle(problem, nullptr); });
+    Measurement phased = cycles(c, spec, workspace, c.rank(), [&](const Problem& problem, const Iteration& iteration) {
+        workspace.cycle(problem, &iteration.laps);
+    });
+    phased.phases = phase_count;
+    whole.share_of_budget = phased.share_of_budget = 0.5;
+    report_cycle(c, spec, c.measure(whole));
+    report_phases(c, spec, c.measure(phased));
+}
+
+void run_in_chunks(Case& c, const Spec& spec) {
+    Tools tools(spec);
+    Workspace workspace(spec, tools);
+    Pipeline pipeline(spec, workspace);
+    const auto cycle = [&](const Problem& problem, const Iteration&) { pipeline.cycle(problem); };
+    report_cycle(c, spec, c.measure(cycles(c, spec, workspace, c.rank(), cycle)));
+}
+
+void run(Case& c) {
+    const Spec spec(c.params());
+    skip_if(spec.kernel == "cublas" ? gpu::Blas::problem() : "");
+    need_memory(c, {spec.scheme->input.cpu});
+    c.evidence("host_code", kernels::host_io().name);
+    if (c.params().word("distribute") == "rows") {
+        run_distributed(c, spec);
+        return;
+    }
+    c.need_threads(spec.threads);
+    if (spec.chunks > 1) {
+        run_in_chunks(c, spec);
+    } else {
+        run_in_one_piece(c, spec);
+        measure_cold_starts(c, spec);
+    }
+}
+
+std::string normalise(Params& params, int ranks) {
+    if (params.word("op") == "add") {
+        params.set("kernel", "elementwise");
+    } else if (params.word("kernel") == "elementwise") {
+        return "the elementwise kernel only adds";
+    } else if (params.word("kernel") == "cublas" && params.word("type") != "float32") {
+        return "cuBLAS multiplies only with --type float32";
+    }
+    if (params.word("distribute") == "none") {
+        params.set("path", direct_path.name);
+    } else if (ranks < 2) {
+        return "rows are shared among at least 2 ranks; start it with mpirun -np 2 or srun -n 2";
+    } else if (params.number("chunks") > 1) {
+        return "--distribute rows works in phases, so it takes no --chunks";
+    }
+    return {};
+}
+
+Footprint footprint(const Params& params, int ranks, int rank) {
+    const Spec spec(params);
+    const auto bytes = static_cast<double>(spec.bytes(spec.all_rows().count));
+    const Scheme& scheme = *spec.scheme;
+    Footprint need;
+    if (params.word("distribute") == "rows") {
+        const double moved = rank == 0 || spec.multiply ? bytes * (2 + std::log2(2 * ranks)) : 3 * bytes / ranks;
+        need += path_of(params).footprint(*scheme.input.gpu, moved);
+        if (rank > 0) {
+            return need += scheme.input.gpu->footprint(3 * bytes / ranks + (spec.multiply ? bytes : 0));
+        }
+    }
+    need += scheme.input.footprint(2 * bytes);
+    need += scheme.output.footprint(bytes);
+    need.host += scheme.output.cpu->on_device ? bytes : 0;  // the check's copy
+    return need;
+}
+
+}  // namespace
+
+Measurement cycles(Case& c, const Spec& spec, Workspace& workspace, int rank,
+                   const std::function<void(const Problem&, const Iteration&)>& cycle) {
+    const auto problem = [&spec, rank](const Batch& batch, std::size_t iteration) {
+        return spec.problem(seed_for(batch, rank) + iteration);
+    };
+    const bool has_result = c.rank() == rank;
+    Measurement work;
+    work.prepare = [&workspace](const Batch&) { workspace.poison(); };
+    work.timed = [=](const Iteration& iteration) { cycle(problem(iteration.batch, iteration.index), iteration); };
+    work.check = [=, &workspace](const Batch& batch) {
+        return has_result ? workspace.check(problem(batch, batch.iterations - 1)) : "";
+    };
+    work.corrupt = [=, &workspace] {
+        if (has_result) {
+            workspace.corrupt();
+        }
+    };
+    work.keeps_time = has_result;
+    return work;
+}
+
+}  // namespace matrix
+
+Benchmark matrix_benchmark() {
+    return {
+        .name = "matrix",
+        .summary = "Write two matrices, add or multiply them on the GPU, and read the result, in each memory scheme",
+        .axes = {{"op", "The operation", "add", {"add", "multiply"}},
+                 {"type", "The elements", "int32", {"int32", "float32"}},
+                 {"kernel",
+                  "For multiply; add is always elementwise",
+                  "tiled",
+                  {"tiled", "naive", "cublas", "elementwise"}},
+                 {"scheme", "How data reaches the kernel and returns", joined(names_in(schemes())),
+                  names_in(schemes())},
+                 threads_axis(),
+                 {.name = "chunks",
+                  .help = "Pieces whose writes, copies and kernels overlap",
+                  .defaults = "1",
+                  .min = 1,
+                  .max = 256},
+                 stores_axis(),
+                 {"distribute", "A problem for each rank, or one whose rows they share", "none", {"none", "rows"}},
+                 path_axis(),
+                 {.name = "n", .help = "Rows and columns", .defaults = "32,256,2048", .min = 1, .max = 8192}},
+        .options = {{.name = "cold-starts",
+                     .help = "Fresh processes that time Init, MemAlloc and Close for each case",
+                     .defaults = "3",
+                     .min = 0,
+                     .max = 1000}},
+        .main_metrics = {"cycle", "exec", "cold_total", "total_throughput"},
+        .normalise = matrix::normalise,
+        .footprint = matrix::footprint,
+        .cost_exponent = [](const Params& params) { return params.word("op") == "add" ? 2 : 3; },
+        .run = matrix::run,
+        .fresh_process = matrix::cold_start};
+}
+
+}  // namespace gpupath

@@ -1,0 +1,16 @@
+#include "benchmarks/gpu/runtime.hpp"
+#include "benchmarks/memory/buffer.hpp"
+
+namespace gpupath {
+namespace {
+
+Buffer make(std::size_t bytes) {
+    const gpu::Memory memory = gpu::runtime().allocate_device(bytes);
+    return {.device = memory.get(), .owner = memory};
+}
+
+}  // namespace
+
+const MemoryKind device_memory{.name = "device", .on_device = true, .needs_gpu = true, .make = make};
+
+}  // namespace gpupath

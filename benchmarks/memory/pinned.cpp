@@ -1,0 +1,18 @@
+// Page-locked host memory, which copy engines and kernels reach across PCIe.
+#include "benchmarks/gpu/runtime.hpp"
+#include "benchmarks/memory/buffer.hpp"
+
+namespace gpupath {
+namespace {
+
+Buffer make(std::size_t bytes) {
+    const gpu::Memory memory = gpu::runtime().allocate_pinned(bytes);
+    // With unified addressing one pointer serves both sides.
+    return {.host = memory.get(), .device = memory.get(), .owner = memory};
+}
+
+}  // namespace
+
+const MemoryKind pinned_memory{.name = "pinned", .on_device = false, .needs_gpu = true, .make = make};
+
+}  // namespace gpupath

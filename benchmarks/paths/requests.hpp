@@ -1,0 +1,48 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "benchmarks/harness/team.hpp"
+#include "benchmarks/memory/buffer.hpp"
+
+namespace gpupath {
+
+// MPI sends and receives of any size, whose waits throw PeerStopped when another rank leaves the case.
+class Requests {
+  public:
+    explicit Requests(Team& team) : team_(team), comm_(team.messages()) {}
+    // Hands whatever is still open to the team.
+    ~Requests();
+    Requests(const Requests&) = delete;
+    Requests& operator=(const Requests&) = delete;
+
+    // For each buffer that MPI will be given, so that it outlives an abandoned transfer.
+    void keep(const Buffer& buffer) { memory_.push_back(buffer.owner); }
+
+    void send(const Buffer& buffer, int peer);
+    // Returns a mark for `await_receives`.
+    std::size_t receive(const Buffer& buffer, int peer);
+    // Waits for the receives up to the one that returned `mark`.
+    void await_receives(std::size_t mark);
+    void await_all();
+
+    // As above and then `await_all`, but with MPI's blocking calls, which are quicker, where it is safe.
+    void send_now(const Buffer& buffer, int peer);
+    void receive_now(const Buffer& buffer, int peer);
+
+  private:
+    void await(MPI_Request* requests, std::size_t count);
+
+    Team& team_;
+    MPI_Comm comm_;
+    std::vector<MPI_Request> sends_;
+    std::vector<MPI_Request> receives_;
+    std::size_t received_ = 0;
+    std::vector<std::shared_ptr<void>> memory_;
+};
+
+}  // namespace gpupath

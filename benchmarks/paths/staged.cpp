@@ -1,0 +1,138 @@
+// Device memory goes through the host, so MPI needs no CUDA support.
+//
+// staged:      device <-> pinned buffer <-> MPI                        (GPUDirect v1)
+// staged-copy: device <-> pinned buffer <-> the network's buffer <-> MPI   (the way before it)
+//
+// A message that is in host memory already goes to MPI as it is.
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "benchmarks/harness/units.hpp"
+#include "benchmarks/paths/exchange.hpp"
+#include "benchmarks/paths/requests.hpp"
+
+namespace gpupath {
+namespace {
+
+// From here on, sending a message while the next is still being copied gains more than its event costs.
+constexpr std::size_t bytes_worth_an_event = std::size_t{64} * 1024;
+
+struct Leg {
+    Message message;
+    Buffer pinned;
+    Buffer network;  // what MPI is given
+    std::optional<gpu::Event> copied = {};
+    std::size_t mark = 0;
+
+    [[nodiscard]] bool staged() const { return message.buffer.kind->on_device; }
+    [[nodiscard]] bool has_two_buffers() const { return network.host != pinned.host; }
+};
+
+std::size_t room_for(const Message& message) {
+    return message.buffer.kind->on_device ? round_up<std::size_t>(message.buffer.bytes, 64) : 0;
+}
+
+std::vector<Leg> legs_for(const std::vector<Message>& messages, bool host_copy) {
+    std::size_t total = 0;
+    for (const Message& message : messages) {
+        total += room_for(message);
+    }
+    // One allocation for all, because pinning is slow.
+    const bool any = std::ranges::any_of(messages, [](const Message& m) { return m.buffer.kind->on_device; });
+    const Buffer pinned = any ? pinned_memory.allocate(total) : Buffer{};
+    const Buffer network = any && host_copy ? pageable_memory.allocate(total) : pinned;
+
+    std::vector<Leg> legs;
+    std::size_t offset = 0;
+    for (const Message& message : messages) {
+        Leg& leg = legs.emplace_back(Leg{message, message.buffer, message.buffer});
+        if (leg.staged()) {
+            leg.pinned = pinned.slice(offset, message.buffer.bytes);
+            leg.network = network.slice(offset, message.buffer.bytes);
+            offset += room_for(message);
+        }
+    }
+    return legs;
+}
+
+class Staged final : public Exchange {
+  public:
+    Staged(Team& team, const Messages& messages, bool host_copy)
+        : sends_(legs_for(messages.sends, host_copy)),
+          receives_(legs_for(messages.receives, host_copy)),
+          requests_(team) {
+        for (Leg& leg : sends_) {
+            requests_.keep(leg.network);
+            if (leg.staged() && leg.pinned.bytes >= bytes_worth_an_event && &leg != &sends_.back()) {
+                leg.copied.emplace();
+            }
+        }
+        for (const Leg& leg : receives_) {
+            requests_.keep(leg.network);
+        }
+    }
+
+    void start(gpu::Stream& stream) override {
+        for (Leg& leg : receives_) {
+            if (!leg.staged()) {
+                stream.wait();
+            }
+            leg.mark = requests_.receive(leg.network, leg.message.peer);
+        }
+        for (Leg& leg : sends_) {
+            if (leg.staged() && leg.pinned.bytes > 0) {
+                stream.copy(leg.pinned.host, leg.message.buffer.device, leg.pinned.bytes);
+            }
+            if (leg.copied) {
+                leg.copied->record(stream);
+            }
+        }
+        for (Leg& leg : sends_) {
+            if (leg.copied) {
+                leg.copied->wait();
+            } else {
+                stream.wait();
+            }
+            if (leg.has_two_buffers()) {
+                std::memcpy(leg.network.host, leg.pinned.host, leg.pinned.bytes);
+            }
+            requests_.send(leg.network, leg.message.peer);
+        }
+    }
+
+    void wait(gpu::Stream& stream) override {
+        for (const Leg& leg : receives_) {
+            requests_.await_receives(leg.mark);
+            if (leg.has_two_buffers()) {
+                std::memcpy(leg.pinned.host, leg.network.host, leg.pinned.bytes);
+            }
+            if (leg.staged() && leg.pinned.bytes > 0) {
+                stream.copy(leg.message.buffer.device, leg.pinned.host, leg.pinned.bytes);
+            }
+        }
+        requests_.await_all();
+        stream.wait();
+    }
+
+  private:
+    std::vector<Leg> sends_;
+    std::vector<Leg> receives_;
+    Requests requests_;
+};
+
+std::string supports(const MemoryKind& from, const MemoryKind& to) {
+    return from.on_device || to.on_device ? "" : "a staged path has nothing to stage in host memory; use --path direct";
+}
+
+template <bool HostCopy>
+std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
+    return std::make_unique<Staged>(team, messages, HostCopy);
+}
+
+}  // namespace
+
+const Path staged_path{.name = "staged", .host_copies = 1, .supports = supports, .make = make<false>};
+const Path staged_copy_path{.name = "staged-copy", .host_copies = 2, .supports = supports, .make = make<true>};
+
+}  // namespace gpupath

@@ -1,0 +1,16 @@
+find_package(doctest REQUIRED)
+
+# The tests are quick to run and slow to optimise.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
+
+add_executable(gpupath-unit-tests main.cpp axes_test.cpp statistics_test.cpp decomposition_test.cpp
+               checks_test.cpp host_test.cpp kernels_test.cpp)
+target_link_libraries(gpupath-unit-tests PRIVATE gpupath_benchmarks doctest::doctest)
+
+add_library(gpupath-faulty-mpi MODULE faulty_mpi.cpp)
+target_link_libraries(gpupath-faulty-mpi PRIVATE MPI::MPI_CXX)
+
+if(with_cuda)
+  add_executable(gpupath-bare-copy bare_copy.cpp)
+  target_link_libraries(gpupath-bare-copy PRIVATE CUDA::cudart_static)
+endif()

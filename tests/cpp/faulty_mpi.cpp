@@ -1,0 +1,56 @@
+// Preloaded under gpupath-bench, this makes the real MPI misbehave on the last rank's sends of host memory.
+//
+// FAULTY_MPI_BYTES names the message size, and FAULTY_MPI_MODE one of: flip, truncate, error, hang, kill.
+#include <mpi.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <list>
+#include <string>
+#include <vector>
+
+namespace {
+
+std::string setting(const char* name) {
+    const char* value = std::getenv(name);
+    return value == nullptr ? "" : value;
+}
+
+// Returns false if the call is to fail.
+bool tamper(const void*& data, int& count) {
+    int rank = 0;
+    int ranks = 0;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (rank != ranks - 1 || std::to_string(count) != setting("FAULTY_MPI_BYTES")) {
+        return true;
+    }
+    const std::string mode = setting("FAULTY_MPI_MODE");
+    if (mode == "flip") {
+        static std::list<std::vector<char>> copies;
+        const auto* bytes = static_cast<const char*>(data);
+        std::vector<char>& copy = copies.emplace_back(bytes, bytes + count);
+        copy[count / 2 + 5] ^= 1;
+        data = copy.data();
+    } else if (mode == "truncate") {
+        --count;
+    } else if (mode == "kill") {
+        kill(getpid(), SIGKILL);
+    } else if (mode == "hang") {
+        sleep(600);
+    }
+    return mode != "error";
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each MPI has its own names
+int MPI_Send(const void* data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm) {
+    return tamper(data, count) ? PMPI_Send(data, count, type, peer, tag, comm) : MPI_ERR_OTHER;
+}
+
+int MPI_Isend(const void* data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Request* request) {
+    return tamper(data, count) ? PMPI_Isend(data, count, type, peer, tag, comm, request) : MPI_ERR_OTHER;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
