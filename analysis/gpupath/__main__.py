@@ -1,0 +1,3 @@
+from gpupath.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""Finds gpupath-bench and asks it what it can do."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from gpupath.errors import Refusal
+
+
+def executable() -> str:
+    if named := os.environ.get("GPUPATH_BENCH"):
+        found = shutil.which(named)
+    else:
+        found = shutil.which("gpupath-bench", path=Path(sys.executable).parent) or shutil.which("gpupath-bench")
+    if found is None:
+        raise Refusal(f"{named or 'gpupath-bench'} was not found; run make setup, or name it in GPUPATH_BENCH")
+    return str(Path(found).absolute())
+
+
+@cache
+def listing() -> dict[str, Any]:
+    """The output of `gpupath-bench list --json`."""
+    done = subprocess.run([executable(), "list", "--json"], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise Refusal(f"{executable()} does not start: {done.stderr.strip() or f'status {done.returncode}'}")
+    parsed: dict[str, Any] = json.loads(done.stdout)
+    return parsed
+
+
+def benchmark(name: str) -> dict[str, Any]:
+    return next(entry for entry in listing()["benchmarks"] if entry["name"] == name)
+
+
+def choices(benchmark_name: str, axis: str) -> list[str]:
+    return next(entry["choices"] for entry in benchmark(benchmark_name)["axes"] if entry["name"] == axis)

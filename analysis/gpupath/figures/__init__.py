@@ -1,0 +1,55 @@
+"""The report's figures."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from gpupath.figures.curves import Plot, draw_curves
+from gpupath.figures.phases import draw_phases
+from gpupath.figures.style import SETTINGS
+from gpupath.results import Results
+
+PLOTS = [
+    Plot("matrix", "cycle", "n", ("scheme",), "Matrix cycle: write, copy, compute, copy, read"),
+    Plot("transfer", "bandwidth", "bytes", ("scheme", "memory", "method"), "Transfer bandwidth"),
+    Plot("transfer", "latency", "bytes", ("scheme", "memory", "method"), "Time for one transfer"),
+    Plot("p2p", "latency", "bytes", ("path",), "Point-to-point latency, one way"),
+    Plot("p2p", "bandwidth", "bytes", ("path",), "Point-to-point bandwidth"),
+    Plot("p2p", "rate", "bytes", ("path",), "Message rate"),
+    Plot("halo", "exchange", "cells", ("path",), "Halo exchange: pack, move, unpack"),
+    Plot("halo", "step", "cells", ("path",), "Halo step: exchange and stencil"),
+]
+
+
+@dataclass(frozen=True)
+class Picture:
+    benchmark: str
+    name: str
+    title: str
+    png: bytes
+    svg: bytes
+
+
+def _render(figure: Figure, kind: str) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
+    return image.getvalue()
+
+
+def _pictures(benchmark: str, topic: str, figures: Iterator[tuple[str, Figure]]) -> Iterator[Picture]:
+    for number, (title, figure) in enumerate(figures, start=1):
+        name = f"{benchmark}-{topic}" + (f"-{number}" if number > 1 else "")
+        png = _render(figure, "png")
+        figure.set_layout_engine("none")  # laying out is most of the time, and once is enough
+        yield Picture(benchmark, name, title, png, _render(figure, "svg"))
+
+
+def draw_all(results: Results) -> list[Picture]:
+    with rc_context(SETTINGS):
+        pictures = list(_pictures("matrix", "phases", draw_phases(results.good("matrix"))))
+        for plot in PLOTS:
+            pictures += _pictures(plot.benchmark, plot.metric, draw_curves(plot, results.good(plot.benchmark)))
+    return pictures

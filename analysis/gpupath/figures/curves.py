@@ -1,0 +1,134 @@
+"""A metric against size, with a curve for each scheme or path and a panel for each other setting."""
+
+import math
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from gpupath.figures.style import Setting, add_titles, colour_of, grouped, label_of, setting_of
+from gpupath.results import Case
+from gpupath.units import format_param, format_quantity
+
+MOST_PANELS = 9
+MARKERS = "osD^vP"
+LINES = ("-", "--", ":", "-.")
+
+
+@dataclass(frozen=True)
+class Plot:
+    benchmark: str
+    metric: str
+    size: str
+    contenders: tuple[str, ...]
+    title: str
+
+    def contender(self, case: Case) -> str:
+        if case.params.get("scheme", "none") != "none":
+            return str(case.params["scheme"])
+        return ", ".join(str(case.params.get(name, "?")) for name in self.contenders if name != "scheme")
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    colour: str
+    line: str
+    cases: list[Case]
+
+
+def _curves(plot: Plot, cases: list[Case]) -> Iterator[Curve]:
+    for name, own in grouped(cases, plot.contender).items():
+        # Launches that measured the same size are never joined into one line.
+        repeated = max(Counter(case.params[plot.size] for case in own).values()) > 1
+        groups = grouped(own, lambda case: case.run.suite) if repeated else {"": own}
+        for number, (suite, part) in enumerate(groups.items()):
+            ordered = sorted(part, key=lambda case: int(case.params[plot.size]))
+            yield Curve(f"{name} {suite}".strip(), colour_of(name), LINES[number % len(LINES)], ordered)
+
+
+def _tick(value: float, _position: object) -> str:
+    for scale, suffix in ((1e9, "G"), (1e6, "M")):
+        if value >= scale:
+            return f"{value / scale:g}{suffix}"
+    return f"{value:,.0f}" if value >= 1 else f"{value:g}"
+
+
+def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -> None:
+    # A logarithmic axis has no place for an empty message, so it stands one step before one byte.
+    def place(size: int) -> float:
+        return math.log2(size) if size else -1
+
+    for number, curve in enumerate(curves):
+        x = [place(int(case.params[plot.size])) for case in curve.cases]
+        metrics = [case.metrics[plot.metric] for case in curve.cases]
+        axes.fill_between(x, [m.low for m in metrics], [m.high for m in metrics], color=curve.colour, alpha=0.2, lw=0)
+        marker = MARKERS[number % len(MARKERS)]
+        axes.plot(x, [m.value for m in metrics], curve.line, color=curve.colour, marker=marker, ms=4, label=curve.label)
+    ticks = [sizes[-1]]
+    for size in reversed(sizes):
+        if place(ticks[-1]) - place(size) > (place(sizes[-1]) - place(sizes[0])) / 6.5:
+            ticks.append(size)
+    axes.set_xticks([place(size) for size in ticks], [format_param(plot.size, size) for size in ticks])
+    axes.set_xlabel({"n": "matrix order n", "cells": "cells along the cube's edge", "bytes": "size"}[plot.size])
+    axes.set_ylabel(f"{plot.metric} ({curves[0].cases[0].metrics[plot.metric].unit})")
+
+    values = [case.metrics[plot.metric].value for curve in curves for case in curve.cases]
+    if max(values) > 8 * min(values):
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1,) if max(values) > 100 * min(values) else (1, 2, 5)))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+        axes.yaxis.set_major_formatter(FuncFormatter(_tick))
+    else:
+        axes.set_ylim(0, 1.1 * max(values))
+    axes.grid(True)
+    axes.legend()
+
+
+def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
+    metrics = [curve.cases[0].metrics[plot.metric] for curve in curves]
+    errors = [[max(0, m.value - m.low) for m in metrics], [max(0, m.high - m.value) for m in metrics]]
+    colours = [curve.colour for curve in curves]
+    bars = axes.barh([curve.label for curve in curves], [m.value for m in metrics], 0.6, xerr=errors, color=colours)
+    axes.bar_label(bars, [format_quantity(m.value, m.unit) for m in metrics], padding=3, fontsize=8.5)
+    axes.set_ylim(max(len(curves), 3) - 0.5, -0.5)
+    axes.margins(x=0.25)
+    axes.set_xlabel(f"{plot.metric} ({metrics[0].unit}) at {plot.size} = {format_param(plot.size, size)}")
+
+
+def _named_in_titles(settings: list[Setting]) -> set[str]:
+    varying = {name for setting in settings for name, value in setting if dict(settings[0]).get(name) != value}
+    return varying | {"op", "direction", "src", "dst", "memory"}
+
+
+def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
+    drawable = [
+        case
+        for case in cases
+        if plot.metric in case.metrics
+        and case.metrics[plot.metric].value > 0
+        and isinstance(size := case.params.get(plot.size), int)
+        and size >= 0
+    ]
+    panels = list(grouped(drawable, lambda case: setting_of(case, plot.size, *plot.contenders)).items())
+    names = _named_in_titles([setting for setting, _ in panels])
+    for first in range(0, len(panels), MOST_PANELS):
+        page = panels[first : first + MOST_PANELS]
+        columns = 2 if len(page) == 4 else min(3, len(page))
+        rows = math.ceil(len(page) / columns)
+        figure = Figure(figsize=(max(6.0, 4.2 * columns), 3.2 * rows + 0.7), layout="constrained")
+        for number, (setting, own) in enumerate(page, start=1):
+            axes = figure.add_subplot(rows, columns, number)
+            axes.set_title(textwrap.fill(label_of(setting, names), 46), loc="left")
+            curves = list(_curves(plot, own))
+            sizes = sorted({int(case.params[plot.size]) for case in own})
+            if len(sizes) > 1:
+                _draw_lines(axes, plot, curves, sizes)
+            else:
+                _draw_bars(axes, plot, curves, sizes[0])
+        add_titles(figure, plot.title, [case for _, own in page for case in own])
+        yield plot.title, figure

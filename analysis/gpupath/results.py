@@ -1,0 +1,95 @@
+"""The records of docs/results.md as objects."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gpupath.units import counted, format_param
+
+Params = dict[str, int | str]
+
+
+@dataclass(frozen=True)
+class Metric:
+    value: float
+    unit: str
+    low: float
+    high: float
+    # The whole object, with the statistics that are not named above.
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    run: "Run" = field(repr=False)
+    benchmark: str
+    params: Params
+    shape: dict[str, int]
+    status: str
+    verified: bool
+    reason: str
+    metrics: dict[str, Metric]
+    evidence: dict[str, Any]
+    warnings: dict[str, str]
+
+    @property
+    def good(self) -> bool:
+        return self.status == "ok" and self.verified
+
+    @property
+    def bad(self) -> bool:
+        return not self.good and self.status != "skipped"
+
+    def complaint(self) -> str:
+        values = " ".join(f"{name}={format_param(name, value)}" for name, value in self.params.items())
+        return f"{self.benchmark} {values}: {self.reason or 'its data was not verified'}"
+
+
+@dataclass(eq=False)
+class Run:
+    """One launch of gpupath-bench."""
+
+    file: Path
+    id: str
+    suite: str
+    mpi: dict[str, Any]
+    ranks: list[dict[str, Any]]
+    environment: dict[str, str]
+    # The whole record, with the provenance that is not named above.
+    fields: dict[str, Any]
+    planned: list[Params] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    ended: bool = False
+
+    def gap(self) -> str:
+        """Why the run is incomplete, or nothing."""
+        done = {frozenset(case.params.items()) for case in self.cases}
+        missing = sum(frozenset(params.items()) not in done for params in self.planned)
+        if self.ended and self.planned and not missing:
+            return ""
+        causes = [] if self.ended else ["it has no end record"]
+        causes += [f"{missing} of {counted(len(self.planned), 'planned case')} did not finish"] if missing else []
+        return f"{self.file.name} is incomplete: {', and '.join(causes) or 'it has no plan'}"
+
+
+@dataclass
+class Results:
+    runs: list[Run] = field(default_factory=list)
+    # What went wrong outside any run's records, such as a launch that wrote none.
+    mishaps: list[str] = field(default_factory=list)
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for run in self.runs for case in run.cases]
+
+    def good(self, benchmark: str, **params: int | str) -> list[Case]:
+        return [
+            case
+            for case in self.cases
+            if case.good and case.benchmark == benchmark and params.items() <= case.params.items()
+        ]
+
+    def problems(self) -> list[str]:
+        """Everything that keeps these results from passing."""
+        gaps = [gap for run in self.runs if (gap := run.gap())]
+        return self.mishaps + gaps + [case.complaint() for case in self.cases if case.bad]

@@ -1,0 +1,133 @@
+"""Runs the suite through ReFrame."""
+
+import json
+import os
+import re
+import secrets
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from gpupath import bench, reader
+from gpupath.errors import Refusal
+from gpupath.results import Results
+
+CHECKS = Path(__file__).resolve().parents[2] / "reframe-tests"
+_FINISHED = re.compile(r"\[\s*(OK|FAIL|SKIP|ABORT)\s*\] \(\s*(\d+)/(\d+)\)")
+_STARTED = re.compile(r"\[ RUN\s*\] (.*?) /[0-9a-f]+ @")
+
+
+def new_folder(output: Path | None) -> Path:
+    """An empty folder for one suite's results."""
+    folder = output or Path("results") / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise Refusal(f"--output {folder} is not empty; choose a new folder")
+        (folder / "records").mkdir()
+    except OSError as error:
+        raise Refusal(f"cannot write to --output {folder}: {error.strerror}") from None
+    return folder
+
+
+def configuration(prefix: Path) -> dict[str, Any]:
+    """This machine, or this allocation, as one partition that runs one job at a time."""
+    partition = {"name": "here", "scheduler": "local", "launcher": "local", "environs": ["builtin"], "max_jobs": 1}
+    general = {
+        "report_file": str(prefix / "report.json"),
+        "topology_prefix": str(prefix / "topology"),
+        # Left alone, ReFrame looks ever less often whether a job has ended.
+        "poll_rate_min": 4,
+    }
+    return {
+        "systems": [{"name": "gpupath", "hostnames": [".*"], "prefix": str(prefix), "partitions": [partition]}],
+        "general": [general],
+    }
+
+
+def _reframe_command(folder: Path, profile: str, budget: str | None, only: list[str]) -> list[str]:
+    prefix = folder / "reframe"
+    prefix.mkdir()
+    (prefix / "config.json").write_text(json.dumps(configuration(prefix), indent=2))
+    variables = {"records": folder / "records", "suite": f"{datetime.now():%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"}
+    variables |= {"budget": budget} if budget else {}
+    command = [sys.executable, "-c", "from reframe.frontend.cli import main; main()"]
+    command += ["-C", str(prefix / "config.json"), "--system", "gpupath", "-c", str(CHECKS), "--tag", f"^{profile}$"]
+    command += ["--tag", f"^({'|'.join(only)})$"] if only else []
+    command += [f"--setvar={name}={value}" for name, value in variables.items()]
+    return [*command, "--exec-policy", "serial", "--exec-order", "name", "--nocolor", "--run"]
+
+
+def _plain_name(name: str) -> str:
+    return " ".join(re.sub(r"%profile=\S+|%\w+=", "", name).lower().split())
+
+
+def _follow(command: list[str], folder: Path, progress: Callable[[str], None]) -> int:
+    # A site's own ReFrame settings are for its own configuration.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
+    environment |= {"PYTHONUNBUFFERED": "1", "GPUPATH_BENCH": bench.executable()}
+    with (
+        (folder / "reframe/output.txt").open("w") as log,
+        subprocess.Popen(
+            command,
+            cwd=folder / "reframe",
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        ) as reframe,
+    ):
+        # ReFrame stops its job and writes its report, and what has finished is still reported.
+        stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        before = [signal.signal(number, lambda *_: reframe.terminate()) for number in stops]
+        name, began = "", time.monotonic()
+        for line in reframe.stdout or ():
+            log.write(line)
+            if started := _STARTED.match(line):
+                name, began = _plain_name(started[1]), time.monotonic()
+            elif finished := _FINISHED.match(line):
+                outcome = {"OK": "ok", "SKIP": "skipped", "FAIL": "FAILED", "ABORT": "stopped"}[finished[1]]
+                count = f"[{finished[2]:>{len(finished[3])}}/{finished[3]}]"
+                progress(f"{count} {name:<34}{outcome:<8}{time.monotonic() - began:5.1f} s")
+        for number, handler in zip(stops, before, strict=True):
+            signal.signal(number, handler)
+    return reframe.returncode
+
+
+def _failed_launches(folder: Path, status: int) -> list[str]:
+    report = folder / "reframe/report.json"
+    tests = (
+        [test for run in json.loads(report.read_text())["runs"] for test in run["testcases"]] if report.exists() else []
+    )
+    failures = [
+        f"{_plain_name(test['display_name'])}: {str(test['fail_reason']).removeprefix('sanity error: ')}"
+        for test in tests
+        if test["result"] == "fail"
+    ]
+    # ReFrame only warns of a file that it cannot load, and runs the rest.
+    failures += re.findall(r"skipping test.*", (folder / "reframe/output.txt").read_text())
+    if not tests or any(test["result"] not in ("pass", "skip", "fail") for test in tests) or (status and not failures):
+        failures.append(f"the suite was stopped before its end; see {folder / 'reframe/output.txt'}")
+    return failures
+
+
+def run(folder: Path, profile: str, budget: str | None, only: list[str], progress: Callable[[str], None]) -> Results:
+    folder = folder.resolve()
+    status = _follow(_reframe_command(folder, profile, budget, only), folder, progress)
+    results = Results(mishaps=_failed_launches(folder, status))
+    for file in sorted((folder / "records").glob("*.jsonl")):
+        try:
+            results.runs += reader.read_file(file)
+        except Refusal as refusal:
+            results.mishaps.append(str(refusal))
+    if results.mishaps:
+        (folder / "records" / reader.MISHAPS_FILE).write_text(
+            "".join(f"{' '.join(m.split())}\n" for m in results.mishaps)
+        )
+    return results

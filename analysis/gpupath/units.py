@@ -1,0 +1,32 @@
+"""Numbers as people read them."""
+
+import math
+
+
+def format_bytes(count: float) -> str:
+    units = ["B", "KiB", "MiB", "GiB", "TiB"]
+    power = max((power for power in range(len(units)) if count >= 1024**power), default=0)
+    return f"{count / 1024**power:.4g} {units[power]}"
+
+
+def format_figure(value: float) -> str:
+    """Three significant digits, and all the digits before the point."""
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e7:
+        return f"{value:.2e}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def format_quantity(value: float, unit: str) -> str:
+    if unit == "us" and value >= 1000:
+        value, unit = (value / 1e6, "s") if value >= 1e6 else (value / 1e3, "ms")
+    return f"{format_figure(value)} {unit}"
+
+
+def format_param(name: str, value: object) -> str:
+    return format_bytes(value) if name == "bytes" and isinstance(value, int) else str(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,16 @@
+# What `make setup` takes from conda-forge. The MPI goes to .env/mpi and the rest to .env/libraries,
+# so that a build against the site's MPI sees nothing of this one.
+name: gpupath
+channels:
+  - conda-forge
+dependencies:
+  - openmpi >=5.0.8,<6
+  - ucx >=1.19
+  - cli11 >=2.4
+  - nlohmann_json >=3.11
+  - fmt >=10
+  - doctest >=2.4.11
+  # For mapped memory without GDRCopy. NVIDIA's Vulkan driver needs EGL even with no display.
+  - libvulkan-headers
+  - libvulkan-loader
+  - libegl

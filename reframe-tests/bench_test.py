@@ -1,0 +1,131 @@
+"""The base of all gpupath tests: one launch of gpupath-bench, judged by its records."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import reframe as rfm
+import reframe.utility.sanity as sn
+from reframe.core.backends import getlauncher
+from reframe.core.builtins import parameter, run_after, run_before, sanity_function, variable
+from reframe.core.exceptions import SanityError
+
+from gpupath import bench, launch, reader
+from gpupath.errors import Refusal
+from gpupath.results import Case, Results
+
+Axes = dict[str, object]
+BUDGETS = {"quick": "0.4s", "full": "2s"}
+
+
+def memories_for(path: str) -> str:
+    """The other paths are ways around a device pointer, so host memory adds nothing to them."""
+    return "device,pageable" if path == "direct" else "device"
+
+
+class BenchTest(rfm.RunOnlyRegressionTest):
+    profile = parameter(list(BUDGETS))
+    #: A folder for the records. Without one they go to ReFrame's output folder.
+    records = variable(str, value="")
+    #: Ties launches together, so that a case finds its ceiling.
+    suite = variable(str, value="")
+    #: Time for each case, in place of the profile's.
+    budget = variable(str, value="")
+
+    valid_systems = ["*"]
+    valid_prog_environs = ["*"]
+    sourcesdir = None
+    num_tasks = 1
+    # Under a batch scheduler this keeps other tests off the node. Locally, gpupath.launch does.
+    exclusive_access = True
+
+    benchmark = ""
+
+    def axes(self) -> Axes:
+        raise NotImplementedError
+
+    def threads(self) -> int:
+        """The most that one rank will start."""
+        return 1
+
+    def by_profile(self, *, quick: Any, full: Any) -> Any:
+        return quick if self.profile == "quick" else full
+
+    def is_local(self) -> bool:
+        return bool(self.current_partition.scheduler.is_local)
+
+    def cpus(self) -> int:
+        return launch.cpus() if self.is_local() else self.current_partition.processor.num_cores or 1
+
+    def gpus(self) -> int:
+        """On one node."""
+        if self.is_local():
+            return len(bench.listing()["gpus"])
+        return sum(device.num_devices for device in self.current_partition.select_devices("gpu"))
+
+    def records_file(self) -> Path:
+        name = "-".join(word.split("=")[-1] for word in self.display_name.lower().split())
+        return Path(self.records or self.stagedir).absolute() / f"{name}.jsonl"
+
+    @run_after("init")
+    def add_tags(self) -> None:
+        self.tags |= {"gpupath", self.profile, self.benchmark}
+
+    @run_before("run")
+    def set_command(self) -> None:
+        options = self.axes() | {"budget": self.budget or BUDGETS[self.profile], "output": self.records_file()}
+        options |= {"suite": self.suite} if self.suite else {}
+        arguments = [self.benchmark, *(f"--{name}={value}" for name, value in options.items())]
+        if self.is_local():
+            self.job.launcher = getlauncher("local")()
+            size = [f"--ranks={self.num_tasks}", f"--threads={self.threads()}"]
+            command = [sys.executable, "-m", "gpupath.launch", *size, "--", *arguments]
+        else:
+            self.num_cpus_per_task = self.threads()
+            self.num_gpus_per_node = min(self.gpus(), self.num_tasks) or None
+            command = [bench.executable(), *arguments]
+        self.executable = shlex.join(command)
+        if not self.records:
+            self.keep_files = [self.records_file().name]
+
+    def last_words(self) -> str:
+        """What gpupath-bench said of its end, or else the first thing that anything said."""
+        file = Path(self.stagedir, self.job.stderr)
+        lines = [line.strip() for line in file.read_text(errors="replace").splitlines()] if file.exists() else []
+        said = [line for line in lines if line.startswith("gpupath")] or [line for line in lines if line.strip("-")]
+        return f" ({said[0]})" if said else ""
+
+    def read_records(self) -> Results:
+        try:
+            return Results(reader.read_file(self.records_file()))
+        except Refusal as refusal:
+            return Results(mishaps=[str(refusal) if self.records_file().exists() else "it wrote no records"])
+
+    @sanity_function
+    def complete_and_verified(self) -> Any:
+        results = self.read_records()
+        problems = results.problems()
+        # Not every scheduler knows the exit status.
+        problems += [f"it exited with {self.job.exitcode}"] if self.job.exitcode and not problems else []
+        if problems:
+            more = f"; and {len(problems) - 1} more" if len(problems) > 1 else ""
+            raise SanityError(f"{problems[0]}{more}{self.last_words()}")
+        if not any(case.good for case in results.cases):
+            self.skip("; ".join(dict.fromkeys(case.reason for case in results.cases)))
+        return sn.assert_true(True)
+
+    @run_before("performance")
+    def set_performance_variables(self) -> None:
+        cases = [case for case in self.read_records().cases if case.good]
+        varying = [name for name, values in self.axes().items() if "," in str(values) or ":" in str(values)]
+
+        def name_of(metric: str, case: Case) -> str:
+            return "_".join([metric, *(f"{axis}={case.params[axis]}" for axis in varying)])
+
+        self.perf_variables = {
+            name_of(name, case): sn.make_performance_function(sn.defer(metric.value), metric.unit)
+            for case in cases
+            for name, metric in case.metrics.items()
+            if name in bench.benchmark(self.benchmark)["main_metrics"]
+        }

@@ -1,0 +1,57 @@
+"""Wrong data fails its case, and a failure on one rank ends the case on all."""
+
+import pytest
+
+from gpupath import reader
+from support import built
+
+P2P = "p2p --src pageable --test latency,bandwidth,bibandwidth,rate"
+
+
+def faulty_mpi(mode, size):
+    return {"LD_PRELOAD": built("libgpupath-faulty-mpi.so"), "FAULTY_MPI_MODE": mode, "FAULTY_MPI_BYTES": size}
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"), [("corrupt", "wrong data"), ("stale", "wrong data"), ("error", "an error was injected")]
+)
+@pytest.mark.parametrize(
+    ("ranks", "arguments", "count"),
+    [
+        (2, f"{P2P} --bytes 8,256K", 8),
+        (4, f"{P2P} --bytes 64K", 4),
+        (3, "halo --memory pageable --cells 9,80", 2),
+        (3, "halo --memory pageable --cells 9,80 --inject-at 1", 2),
+        (1, "halo --memory pageable --cells 9", 1),
+        (2, "transfer --direction h2h --memory pageable --bytes 9", 1),
+        (2, "transfer --direction h2h --memory pageable --bytes 9 --inject-at 1", 1),
+    ],
+)
+def test_an_injected_fault_fails_every_case(bench, ranks, arguments, count, fault, reason):
+    bench(ranks, f"{arguments} --inject {fault}").failed(count, reason)
+
+
+@pytest.mark.parametrize("size", [100, 100_000])
+@pytest.mark.parametrize(
+    ("mode", "reason"), [("flip", "rank 0 on"), ("truncate", "wrong data"), ("error", "rank 1 on")]
+)
+def test_a_fault_in_mpi_costs_only_its_case(bench, mode, reason, size):
+    outcome = bench(2, f"p2p --src pageable --test latency,bibandwidth --bytes 8,{size},16", env=faulty_mpi(mode, size))
+    assert outcome.status == 1
+    assert [case["status"] for case in outcome.cases] == ["ok", "failed", "ok"] * 2
+    assert all(reason in case["reason"] for case in outcome.cases[1::3])
+
+
+def test_a_bit_flipped_in_a_face_is_found(bench):
+    outcome = bench(3, "halo --memory pageable --cells 10", env=faulty_mpi("flip", 800))
+    outcome.failed(1, "1 cells differ from the one-rank reference")
+
+
+@pytest.mark.parametrize("mode", ["kill", "hang"])
+def test_a_lost_rank_ends_the_run_and_keeps_what_was_finished(bench, mode):
+    outcome = bench(2, "p2p --src pageable --test latency --bytes 8,100,16 --timeout 3s", env=faulty_mpi(mode, 100))
+    assert outcome.status != 0
+    assert [case["status"] for case in outcome.cases] == ["ok"]
+    assert ("made no progress for 3 s in p2p" in outcome.stderr) == (mode == "hang")
+    (problem,) = reader.read([outcome.file]).problems()
+    assert "no end record, and 2 of 3 planned cases did not finish" in problem
