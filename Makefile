@@ -22,7 +22,7 @@ run: setup
 
 test:
 	@$(SETUP) --extra test
-	@. .env/activate && pytest $(TESTS)
+	@. .env/activate && python -m pytest $(TESTS)
 
 setup:
 	@$(SETUP)

@@ -16,7 +16,7 @@ from gpupath.errors import Refusal
 from gpupath.results import Case, Results
 
 Axes = dict[str, object]
-BUDGETS = {"quick": "0.4s", "full": "2s"}
+BUDGETS = {"quick": "0.5s", "full": "2s"}
 
 
 def memories_for(path: str) -> str:

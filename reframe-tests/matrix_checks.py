@@ -24,7 +24,11 @@ class Matrix(BenchTest):
             "add": {"op": "add", "n": pick(quick="8,32,128,512", full="1,4,16:1024,4096,8192")},
             "multiply": product | {"n": pick(quick="32,256,1024", full="16:2048")},
             "kernels": product
-            | {"scheme": "hd-pinned", "kernel": "naive,tiled,cublas", "n": pick(quick=2048, full="1023,4096")},
+            | {
+                "scheme": "hd-pinned",
+                "kernel": "naive,tiled,cublas",
+                "n": pick(quick="512,2048", full="255,1023,4096"),
+            },
             "overlap": {"threads": self.threads(), "chunks": pick(quick=8, full="4,8,16"), "n": 2048},
         }
         return {"scheme": SCHEMES, "cold-starts": 0} | studies[self.study]

@@ -30,12 +30,12 @@ def ratios(results: Results, bare: list[float]) -> list[tuple[str, float, float,
     """Each target as its name, two figures, their unit, and the least that the first over the second may be."""
     into, back = (value(results, "transfer", "bandwidth", direction=way, bytes=2**28) for way in ("h2d", "d2h"))
     copy = 2 * value(results, "transfer", "bandwidth", direction="d2d", bytes=2**30)
-    tiled, cublas = (value(results, "matrix", "exec_rate", kernel=kernel) for kernel in ("tiled", "cublas"))
+    tiled, cublas = (value(results, "matrix", "kernel_rate", kernel=kernel) for kernel in ("tiled", "cublas"))
     best = min(case.metrics["cycle"].value for case in results.good("matrix", chunks=8))
     return [
         ("Pinned copy to the device / bare loop", into, bare[0], "GB/s", 0.98),
         ("Pinned copy to the host / bare loop", back, bare[1], "GB/s", 0.98),
-        ("Add, n = 8192 / device copy", value(results, "matrix", "exec_bandwidth", n=8192), copy, "GB/s", 0.9),
+        ("Add, n = 8192 / device copy", value(results, "matrix", "kernel_bandwidth", n=8192), copy, "GB/s", 0.9),
         ("Tiled multiply, n = 4096 / cuBLAS", tiled, cublas, "Gop/s", 0.7),
         ("Stencil, 512^3 / device copy", value(results, "halo", "memory_bandwidth"), copy, "GB/s", 0.75),
         ("48 MiB at the pinned rate / best 2048^2 add", 48 * 2**20 / into / 1000, best, "us", 0.5),

@@ -18,7 +18,7 @@ def faulty_mpi(mode, size):
 @pytest.mark.parametrize(
     ("ranks", "arguments", "count"),
     [
-        (2, f"{P2P} --bytes 8,256K", 8),
+        (2, f"{P2P} --bytes 8,1M --window 4", 8),
         (4, f"{P2P} --bytes 64K", 4),
         (3, "halo --memory pageable --cells 9,80", 2),
         (3, "halo --memory pageable --cells 9,80 --inject-at 1", 2),
@@ -40,6 +40,12 @@ def test_a_fault_in_mpi_costs_only_its_case(bench, mode, reason, size):
     assert outcome.status == 1
     assert [case["status"] for case in outcome.cases] == ["ok", "failed", "ok"] * 2
     assert all(reason in case["reason"] for case in outcome.cases[1::3])
+
+
+def test_latency_uses_blocking_sends_as_osu_does(bench):
+    arguments = "p2p --src pageable --test latency,bibandwidth --bytes 64K"
+    outcome = bench(2, arguments, env=faulty_mpi("blocking-only", 65536))
+    assert [case["status"] for case in outcome.cases] == ["ok", "failed"]
 
 
 def test_a_bit_flipped_in_a_face_is_found(bench):

@@ -67,7 +67,8 @@ class TestOneRank:
         [
             "matrix --op add,multiply --chunks 1,4 --n 100",
             "matrix --op multiply --n 100 --inject-at 1",
-            "matrix --scheme hd --n 100 --inject-at 2",
+            "matrix --op add,multiply --n 100 --inject-at 2",
+            "matrix --scheme hd --n 100 --inject-at 3",
             "transfer --direction h2d,d2h,both,d2d,write,read --bytes 4000",
             "halo --memory device --cells 33",
         ],

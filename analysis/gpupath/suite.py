@@ -4,11 +4,13 @@ import json
 import os
 import re
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -50,9 +52,7 @@ def configuration(prefix: Path) -> dict[str, Any]:
     }
 
 
-def _reframe_command(folder: Path, profile: str, budget: str | None, only: list[str]) -> list[str]:
-    prefix = folder / "reframe"
-    prefix.mkdir()
+def _reframe_command(folder: Path, prefix: Path, profile: str, budget: str | None, only: list[str]) -> list[str]:
     (prefix / "config.json").write_text(json.dumps(configuration(prefix), indent=2))
     variables = {"records": folder / "records", "suite": f"{datetime.now():%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"}
     variables |= {"budget": budget} if budget else {}
@@ -67,36 +67,48 @@ def _plain_name(name: str) -> str:
     return " ".join(re.sub(r"%profile=\S+|%\w+=", "", name).lower().split())
 
 
-def _follow(command: list[str], folder: Path, progress: Callable[[str], None]) -> int:
+def _show_progress(lines: Iterable[str], progress: Callable[[str], None]) -> Iterator[str]:
+    name, began = "", time.monotonic()
+    for line in lines:
+        if started := _STARTED.match(line):
+            name, began = _plain_name(started[1]), time.monotonic()
+        elif finished := _FINISHED.match(line):
+            outcome = {"OK": "ok", "SKIP": "skipped", "FAIL": "FAILED", "ABORT": "stopped"}[finished[1]]
+            count = f"[{finished[2]:>{len(finished[3])}}/{finished[3]}]"
+            progress(f"{count} {name:<24}{outcome:<8}{time.monotonic() - began:5.1f} s")
+        yield line
+
+
+def _follow(command: list[str], prefix: Path, progress: Callable[[str], None]) -> int:
     # A site's own ReFrame settings are for its own configuration.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
     environment |= {"PYTHONUNBUFFERED": "1", "GPUPATH_BENCH": bench.executable()}
-    with (
-        (folder / "reframe/output.txt").open("w") as log,
-        subprocess.Popen(
-            command,
-            cwd=folder / "reframe",
-            env=environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-        ) as reframe,
-    ):
-        # ReFrame stops its job and writes its report, and what has finished is still reported.
-        stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        before = [signal.signal(number, lambda *_: reframe.terminate()) for number in stops]
-        name, began = "", time.monotonic()
-        for line in reframe.stdout or ():
+    reframe = subprocess.Popen(
+        command,
+        cwd=prefix,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+    stopping = False
+
+    def stop(*_: object) -> None:
+        """ReFrame ends its job and writes its report, so that what has finished is still reported."""
+        nonlocal stopping
+        stopping = True
+        reframe.terminate()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    with reframe, (prefix / "output.txt").open("w") as log:
+        for line in _show_progress(reframe.stdout or (), progress):
             log.write(line)
-            if started := _STARTED.match(line):
-                name, began = _plain_name(started[1]), time.monotonic()
-            elif finished := _FINISHED.match(line):
-                outcome = {"OK": "ok", "SKIP": "skipped", "FAIL": "FAILED", "ABORT": "stopped"}[finished[1]]
-                count = f"[{finished[2]:>{len(finished[3])}}/{finished[3]}]"
-                progress(f"{count} {name:<34}{outcome:<8}{time.monotonic() - began:5.1f} s")
-        for number, handler in zip(stops, before, strict=True):
-            signal.signal(number, handler)
+            # ReFrame loses a signal that comes while it is logging.
+            if stopping and _STARTED.match(line):
+                stop()
+    for number, handler in before.items():
+        signal.signal(number, handler)
     return reframe.returncode
 
 
@@ -119,7 +131,11 @@ def _failed_launches(folder: Path, status: int) -> list[str]:
 
 def run(folder: Path, profile: str, budget: str | None, only: list[str], progress: Callable[[str], None]) -> Results:
     folder = folder.resolve()
-    status = _follow(_reframe_command(folder, profile, budget, only), folder, progress)
+    # ReFrame cannot run a job from a path with a space in it, so it works elsewhere and its logs are copied.
+    with tempfile.TemporaryDirectory(prefix="gpupath-reframe-", dir="/tmp") as name:
+        prefix = Path(name)
+        status = _follow(_reframe_command(folder, prefix, profile, budget, only), prefix, progress)
+        shutil.copytree(prefix, folder / "reframe")
     results = Results(mishaps=_failed_launches(folder, status))
     for file in sorted((folder / "records").glob("*.jsonl")):
         try:

@@ -25,13 +25,11 @@ MPI_Comm duplicate_world() {
 
 }  // namespace
 
-void check_mpi(int status, const char* call) {
-    if (status != MPI_SUCCESS) {
-        std::array<char, MPI_MAX_ERROR_STRING> text{};
-        int length = 0;
-        MPI_Error_string(status, text.data(), &length);
-        throw std::runtime_error(fmt::format("{}: {}", call, text.data()));
-    }
+void throw_mpi_error(int status, const char* call) {
+    std::array<char, MPI_MAX_ERROR_STRING> text{};
+    int length = 0;
+    MPI_Error_string(status, text.data(), &length);
+    throw std::runtime_error(fmt::format("{}: {}", call, text.data()));
 }
 
 Team::Team(double timeout_seconds)
@@ -75,11 +73,15 @@ bool Team::reduce(Values& values, bool stopping) {
               "MPI_Iallreduce");
     if (stopping) {
         int done = 0;
-        for (const double start = MPI_Wtime(); done == 0 && MPI_Wtime() - start < seconds_before_alarm;) {
+        bool alarm_raised = false;
+        for (const double start = MPI_Wtime(); done == 0;) {
             check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
-        }
-        if (done == 0) {
-            raise_alarm();
+            if (done == 0 && MPI_Wtime() - start > seconds_before_alarm) {
+                if (!std::exchange(alarm_raised, true)) {
+                    raise_alarm();
+                }
+                discard_arrivals();  // frees a peer from a blocking send
+            }
         }
     }
     check_mpi(MPI_Wait(&request, MPI_STATUS_IGNORE), "MPI_Wait");
@@ -134,6 +136,17 @@ void Team::throw_if_alarmed() {
     }
 }
 
+void Team::discard_arrivals() {
+    MPI_Status status;
+    int found = 0;
+    while (MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, messages_, &found, &status) == MPI_SUCCESS && found != 0) {
+        int bytes = 0;
+        MPI_Get_count(&status, MPI_BYTE, &bytes);
+        std::vector<std::byte> bin(bytes);
+        MPI_Recv(bin.data(), bytes, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG, messages_, MPI_STATUS_IGNORE);
+    }
+}
+
 // Sends cannot be cancelled, so whatever was sent is received and thrown away until every send is complete.
 void Team::discard_messages() {
     for (MPI_Request& receive : abandoned_.receives) {
@@ -141,14 +154,7 @@ void Team::discard_messages() {
         MPI_Wait(&receive, MPI_STATUS_IGNORE);
     }
     for (int quiet_rounds = 0; quiet_rounds < 2;) {
-        MPI_Status status;
-        for (int found = 0;
-             MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, messages_, &found, &status) == MPI_SUCCESS && found != 0;) {
-            int bytes = 0;
-            MPI_Get_count(&status, MPI_BYTE, &bytes);
-            std::vector<std::byte> bin(bytes);
-            MPI_Recv(bin.data(), bytes, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG, messages_, MPI_STATUS_IGNORE);
-        }
+        discard_arrivals();
         int done = 0;
         const int error =
             MPI_Testall(static_cast<int>(abandoned_.sends.size()), abandoned_.sends.data(), &done, MPI_STATUSES_IGNORE);

@@ -16,7 +16,13 @@
 
 namespace gpupath {
 
-void check_mpi(int status, const char* call);
+[[noreturn]] void throw_mpi_error(int status, const char* call);
+
+inline void check_mpi(int status, const char* call) {
+    if (status != MPI_SUCCESS) {
+        throw_mpi_error(status, call);
+    }
+}
 
 // Another rank has left the case, and will give the reason.
 struct PeerStopped : std::exception {};
@@ -73,6 +79,7 @@ class Team {
   private:
     bool reduce(Values& values, bool stopping);
     void raise_alarm();
+    void discard_arrivals();
     void discard_messages();
 
     int rank_ = 0;

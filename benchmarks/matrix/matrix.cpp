@@ -23,16 +23,40 @@ void report_cycle(Case& c, const Spec& spec, const Timing& timing) {
     }
 }
 
-void report_phases(Case& c, const Spec& spec, const Timing& timing) {
-    for (std::size_t phase = 0; phase < phase_count; ++phase) {
-        c.report(phase_names.at(phase), timing.phases[phase], microseconds());
-    }
+// The kernel alone, back to back. In a cycle it starts on an idle GPU, from a CPU whose caches the
+// matrices have just emptied, which adds tens of microseconds.
+void measure_kernel(Case& c, const Spec& spec, Workspace& workspace) {
+    const Buffer& result = workspace.c().gpu_side();
+    const Buffer discarded = result.kind->allocate(result.bytes);
+    const auto problem = [&](const Batch& batch) { return spec.problem(seed_for(batch, c.rank())); };
+
+    Measurement work;
+    work.prepare = [&](const Batch& batch) {
+        workspace.load(problem(batch), nullptr);
+        workspace.poison();
+    };
+    work.timed = [&](const Iteration& iteration) {
+        workspace.execute(spec.all_rows(), iteration.last ? result : discarded);
+        if (iteration.ends_sample) {
+            workspace.stream().wait();
+        }
+    };
+    work.check = [&](const Batch& batch) {
+        workspace.unload(nullptr);
+        return workspace.check(problem(batch));
+    };
+    work.corrupt = [&] { result.corrupt(result.bytes - 2); };
+    work.share_of_budget = 0.3;
+    work.least_sample_seconds = 1e-3;
+    const Series seconds = c.measure(work).whole;
+
     const auto n = static_cast<double>(spec.n);
+    c.report("kernel", seconds, microseconds());
     if (spec.multiply) {
-        c.report("exec_rate", timing.phases[exec], per_second(2 * n * n * n / 1e9, "Gop/s"));
+        c.report("kernel_rate", seconds, per_second(2 * n * n * n / 1e9, "Gop/s"));
     } else {
-        const Ceiling ceiling = spec.scheme->input.gpu->on_device ? Ceiling{"d2d", 2} : pcie_ceiling();
-        c.report("exec_bandwidth", timing.phases[exec], gigabytes_per_second(12 * n * n, ceiling));
+        const Ceiling ceiling = result.kind->on_device ? Ceiling{"d2d", 2} : pcie_ceiling();
+        c.report("kernel_bandwidth", seconds, gigabytes_per_second(12 * n * n, ceiling));
     }
 }
 
@@ -46,9 +70,13 @@ void run_in_one_piece(Case& c, const Spec& spec) {
         workspace.cycle(problem, &iteration.laps);
     });
     phased.phases = phase_count;
-    whole.share_of_budget = phased.share_of_budget = 0.5;
+    whole.share_of_budget = phased.share_of_budget = 0.35;
     report_cycle(c, spec, c.measure(whole));
-    report_phases(c, spec, c.measure(phased));
+    const Timing timing = c.measure(phased);
+    for (std::size_t phase = 0; phase < phase_count; ++phase) {
+        c.report(phase_names.at(phase), timing.phases[phase], microseconds());
+    }
+    measure_kernel(c, spec, workspace);
 }
 
 void run_in_chunks(Case& c, const Spec& spec) {
@@ -109,6 +137,7 @@ Footprint footprint(const Params& params, int ranks, int rank) {
     }
     need += scheme.input.footprint(2 * bytes);
     need += scheme.output.footprint(bytes);
+    need += scheme.output.gpu->footprint(bytes);            // for the kernel alone
     need.host += scheme.output.cpu->on_device ? bytes : 0;  // the check's copy
     return need;
 }
@@ -165,7 +194,7 @@ Benchmark matrix_benchmark() {
                      .defaults = "3",
                      .min = 0,
                      .max = 1000}},
-        .main_metrics = {"cycle", "exec", "cold_total", "total_throughput"},
+        .main_metrics = {"cycle", "kernel", "cold_total", "total_throughput"},
         .normalise = matrix::normalise,
         .footprint = matrix::footprint,
         .cost_exponent = [](const Params& params) { return params.word("op") == "add" ? 2 : 3; },

@@ -68,14 +68,14 @@ void Workspace::upload(Operands operands, Share rows, gpu::Stream& stream) const
     }
 }
 
-void Workspace::execute(Share rows) {
+void Workspace::execute(Share rows, const Buffer& output) {
     if (rows.count == 0) {
         return;
     }
     const std::size_t offset = spec_.bytes(rows.begin);
     const kernels::MatrixOperands operands{.a = a_.gpu_side().device + offset,
                                            .b = b_.gpu_side().device + (spec_.multiply ? 0 : offset),
-                                           .c = c_.gpu_side().device + offset,
+                                           .c = output.device + offset,
                                            .rows = static_cast<int>(rows.count),
                                            .n = static_cast<int>(spec_.n),
                                            .element = spec_.element};

@@ -57,7 +57,8 @@ class Workspace {
 
     void write(const Problem& problem, Operands operands, Share rows);
     void upload(Operands operands, Share rows, gpu::Stream& stream) const;
-    void execute(Share rows);
+    void execute(Share rows) { execute(rows, c_.gpu_side()); }
+    void execute(Share rows, const Buffer& output);
     void download(Share rows, gpu::Stream& stream) const;
     // Adds to the checksum, which `begin_reading` clears.
     void read(Share rows);

@@ -9,8 +9,6 @@ namespace {
 constexpr int data_tag = 1;
 // MPI counts in int, so larger messages go in pieces.
 constexpr std::size_t piece_bytes = std::size_t{1} << 30;
-// Up to here MPI sends from host memory without waiting for the receiver, so a blocking send cannot get stuck.
-constexpr std::size_t eager_bytes = 1024;
 constexpr unsigned polls_between_alarm_checks = 4096;
 
 template <class Post>
@@ -82,7 +80,7 @@ void Requests::await_all() {
 }
 
 void Requests::send_now(const Buffer& buffer, int peer) {
-    if (buffer.bytes <= eager_bytes && !buffer.kind->on_device) {
+    if (buffer.bytes <= piece_bytes) {
         check_mpi(MPI_Send(buffer.data(), static_cast<int>(buffer.bytes), MPI_BYTE, peer, data_tag, comm_), "MPI_Send");
     } else {
         send(buffer, peer);

@@ -30,7 +30,7 @@ class Requests {
     void await_receives(std::size_t mark);
     void await_all();
 
-    // As above and then `await_all`, but with MPI's blocking calls, which are quicker, where it is safe.
+    // As above and then `await_all`, but with MPI's blocking calls, for which UCX chooses other protocols.
     void send_now(const Buffer& buffer, int peer);
     void receive_now(const Buffer& buffer, int peer);
 

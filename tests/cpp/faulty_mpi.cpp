@@ -1,6 +1,7 @@
 // Preloaded under gpupath-bench, this makes the real MPI misbehave on the last rank's sends of host memory.
 //
-// FAULTY_MPI_BYTES names the message size, and FAULTY_MPI_MODE one of: flip, truncate, error, hang, kill.
+// FAULTY_MPI_BYTES names the message size, and FAULTY_MPI_MODE one of: flip, truncate, error, hang, kill,
+// or blocking-only, which fails MPI_Isend and leaves MPI_Send alone.
 #include <mpi.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ std::string setting(const char* name) {
 }
 
 // Returns false if the call is to fail.
-bool tamper(const void*& data, int& count) {
+bool tamper(const void*& data, int& count, bool blocking) {
     int rank = 0;
     int ranks = 0;
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -40,17 +41,17 @@ bool tamper(const void*& data, int& count) {
     } else if (mode == "hang") {
         sleep(600);
     }
-    return mode != "error";
+    return mode != "error" && (blocking || mode != "blocking-only");
 }
 
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each MPI has its own names
 int MPI_Send(const void* data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm) {
-    return tamper(data, count) ? PMPI_Send(data, count, type, peer, tag, comm) : MPI_ERR_OTHER;
+    return tamper(data, count, true) ? PMPI_Send(data, count, type, peer, tag, comm) : MPI_ERR_OTHER;
 }
 
 int MPI_Isend(const void* data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Request* request) {
-    return tamper(data, count) ? PMPI_Isend(data, count, type, peer, tag, comm, request) : MPI_ERR_OTHER;
+    return tamper(data, count, false) ? PMPI_Isend(data, count, type, peer, tag, comm, request) : MPI_ERR_OTHER;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

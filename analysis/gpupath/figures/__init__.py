@@ -14,6 +14,7 @@ from gpupath.results import Results
 
 PLOTS = [
     Plot("matrix", "cycle", "n", ("scheme",), "Matrix cycle: write, copy, compute, copy, read"),
+    Plot("matrix", "kernel_rate", "n", ("kernel",), "Multiply kernels", comparison=True),
     Plot("transfer", "bandwidth", "bytes", ("scheme", "memory", "method"), "Transfer bandwidth"),
     Plot("transfer", "latency", "bytes", ("scheme", "memory", "method"), "Time for one transfer"),
     Plot("p2p", "latency", "bytes", ("path",), "Point-to-point latency, one way"),
@@ -41,7 +42,7 @@ def _render(figure: Figure, kind: str) -> bytes:
 
 def _pictures(benchmark: str, topic: str, figures: Iterator[tuple[str, Figure]]) -> Iterator[Picture]:
     for number, (title, figure) in enumerate(figures, start=1):
-        name = f"{benchmark}-{topic}" + (f"-{number}" if number > 1 else "")
+        name = f"{benchmark}-{topic.replace('_', '-')}" + (f"-{number}" if number > 1 else "")
         png = _render(figure, "png")
         figure.set_layout_engine("none")  # laying out is most of the time, and once is enough
         yield Picture(benchmark, name, title, png, _render(figure, "svg"))

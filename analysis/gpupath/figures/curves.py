@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from gpupath.figures.style import Setting, add_titles, colour_of, grouped, label_of, setting_of
+from gpupath.figures.style import Setting, add_titles, colour_of, grouped, label_of, place_of, setting_of
 from gpupath.results import Case
 from gpupath.units import format_param, format_quantity
 
@@ -26,9 +26,11 @@ class Plot:
     size: str
     contenders: tuple[str, ...]
     title: str
+    # Leaves out panels with one contender.
+    comparison: bool = False
 
     def contender(self, case: Case) -> str:
-        if case.params.get("scheme", "none") != "none":
+        if "scheme" in self.contenders and case.params.get("scheme", "none") != "none":
             return str(case.params["scheme"])
         return ", ".join(str(case.params.get(name, "?")) for name in self.contenders if name != "scheme")
 
@@ -37,18 +39,20 @@ class Plot:
 class Curve:
     label: str
     colour: str
+    marker: str
     line: str
     cases: list[Case]
 
 
 def _curves(plot: Plot, cases: list[Case]) -> Iterator[Curve]:
-    for name, own in grouped(cases, plot.contender).items():
+    for name, own in sorted(grouped(cases, plot.contender).items(), key=lambda item: place_of(item[0])):
         # Launches that measured the same size are never joined into one line.
         repeated = max(Counter(case.params[plot.size] for case in own).values()) > 1
         groups = grouped(own, lambda case: case.run.suite) if repeated else {"": own}
         for number, (suite, part) in enumerate(groups.items()):
             ordered = sorted(part, key=lambda case: int(case.params[plot.size]))
-            yield Curve(f"{name} {suite}".strip(), colour_of(name), LINES[number % len(LINES)], ordered)
+            marker = MARKERS[place_of(name) % len(MARKERS)]
+            yield Curve(f"{name} {suite}".strip(), colour_of(name), marker, LINES[number % len(LINES)], ordered)
 
 
 def _tick(value: float, _position: object) -> str:
@@ -63,12 +67,13 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -
     def place(size: int) -> float:
         return math.log2(size) if size else -1
 
-    for number, curve in enumerate(curves):
+    for curve in curves:
         x = [place(int(case.params[plot.size])) for case in curve.cases]
         metrics = [case.metrics[plot.metric] for case in curve.cases]
         axes.fill_between(x, [m.low for m in metrics], [m.high for m in metrics], color=curve.colour, alpha=0.2, lw=0)
-        marker = MARKERS[number % len(MARKERS)]
-        axes.plot(x, [m.value for m in metrics], curve.line, color=curve.colour, marker=marker, ms=4, label=curve.label)
+        axes.plot(
+            x, [m.value for m in metrics], curve.line, color=curve.colour, marker=curve.marker, ms=4, label=curve.label
+        )
     ticks = [sizes[-1]]
     for size in reversed(sizes):
         if place(ticks[-1]) - place(size) > (place(sizes[-1]) - place(sizes[0])) / 6.5:
@@ -81,12 +86,12 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -
     if max(values) > 8 * min(values):
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1,) if max(values) > 100 * min(values) else (1, 2, 5)))
-        axes.yaxis.set_minor_formatter(NullFormatter())
+        axes.yaxis.set_minor_locator(NullLocator())
         axes.yaxis.set_major_formatter(FuncFormatter(_tick))
     else:
         axes.set_ylim(0, 1.1 * max(values))
     axes.grid(True)
-    axes.legend()
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2 if len(curves) == 4 else 3, columnspacing=1)
 
 
 def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
@@ -102,7 +107,7 @@ def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
 
 def _named_in_titles(settings: list[Setting]) -> set[str]:
     varying = {name for setting in settings for name, value in setting if dict(settings[0]).get(name) != value}
-    return varying | {"op", "direction", "src", "dst", "memory"}
+    return varying | {"op", "scheme", "direction", "src", "dst", "memory"}
 
 
 def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
@@ -115,12 +120,16 @@ def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
         and size >= 0
     ]
     panels = list(grouped(drawable, lambda case: setting_of(case, plot.size, *plot.contenders)).items())
+    if plot.comparison:
+        panels = [(setting, own) for setting, own in panels if len(grouped(own, plot.contender)) > 1]
+    # A lone figure is left to the table, unless that is all there is.
+    panels = [(setting, own) for setting, own in panels if len(own) > 1] or panels
     names = _named_in_titles([setting for setting, _ in panels])
     for first in range(0, len(panels), MOST_PANELS):
         page = panels[first : first + MOST_PANELS]
         columns = 2 if len(page) == 4 else min(3, len(page))
         rows = math.ceil(len(page) / columns)
-        figure = Figure(figsize=(max(6.0, 4.2 * columns), 3.2 * rows + 0.7), layout="constrained")
+        figure = Figure(figsize=(max(6.0, 4.2 * columns), 3.5 * rows + 0.7), layout="constrained")
         for number, (setting, own) in enumerate(page, start=1):
             axes = figure.add_subplot(rows, columns, number)
             axes.set_title(textwrap.fill(label_of(setting, names), 46), loc="left")

@@ -44,7 +44,7 @@ def _stack(axes: Axes, cases: list[Case], *, cold: bool) -> None:
         ends = [end + width for end, width in zip(ends, widths, strict=True)]
     axes.bar_label(bars, [format_quantity(1000 * end, "us") for end in ends], padding=3, fontsize=8.5)
     axes.set_yticks(rows, [str(case.params.get("scheme")) for case in cases])
-    axes.invert_yaxis()
+    axes.set_ylim(max(len(cases), 3) - 0.5, -0.5)
     axes.set_xlim(0, 1.18 * max(ends) or 1)
     axes.set_xlabel("sum of the phases' medians (ms)")
     axes.set_title("From a cold start" if cold else "In the steady state", loc="left")
@@ -61,11 +61,8 @@ def _figure(setting: style.Setting, cases: list[Case]) -> tuple[str, Figure]:
     keys = [Patch(color=colour, label=name) for name, colour in seen]
     panels[-1].legend(handles=keys, loc="center left", bbox_to_anchor=(1, 0.5))
 
-    values = dict(setting)
-    names = ["op", "type", "n", "threads"] + (["kernel"] if values.get("op") != "add" else [])
-    names += ["stores"] if values.get("stores") == "ordinary" else []
-    names += ["distribute", "path"] if values.get("distribute") == "rows" else []
-    names += ["ranks"] if values.get("ranks") != 1 else []
+    names = ["op", "type", "kernel", "n", "threads", "stores", "distribute", "ranks"]
+    names += ["path"] if dict(setting).get("distribute") == "rows" else []
     title = f"Matrix phases: {style.label_of(setting, names)}"
     style.add_titles(figure, title, cases)
     return title, figure
@@ -78,5 +75,7 @@ def draw_phases(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
     for own in style.grouped(phased, lambda case: style.setting_of(case, "scheme", "n")).values():
         sizes = style.grouped(own, lambda case: (int(case.params["n"]), case.run.suite)).items()
         chosen.append(max(sizes, key=lambda item: (sum(len(case.metrics) for case in item[1]), item[0]))[1])
-    for own in sorted(chosen, key=lambda own: "init" not in own[0].metrics):
+    # A lone scheme is compared with nothing, so it is drawn only if that is all there is.
+    compared = [own for own in chosen if len(own) > 1] or chosen
+    for own in sorted(compared, key=lambda own: "init" not in own[0].metrics):
         yield _figure(style.setting_of(own[0], "scheme"), own)

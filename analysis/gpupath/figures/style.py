@@ -33,13 +33,24 @@ _COLOURS = {
     **{"hd": RED, "hd-pinned": ORANGE, "hpin": SKY, "dmap": PURPLE, "dmaph": BLUE},
     **{"direct": BLUE, "staged": ORANGE, "staged-copy": RED},
     **{"pageable, engine": RED, "pinned, engine": ORANGE, "pinned, kernel": SKY, "mapped, cpu": PURPLE},
+    **{"naive": RED, "tiled": BLUE, "cublas": GREEN},
     **{"device, engine": BLUE, "device, kernel": GREEN, "mapped, engine": PURPLE, "mapped, kernel": GREY},
     **{"pageable, cpu": RED, "pinned, cpu": ORANGE},
+}
+
+_GOES_WITHOUT_SAYING = {
+    *(("threads", 1), ("chunks", 1), ("ranks", 1), ("nodes", 1)),
+    *(("kernel", "elementwise"), ("distribute", "none"), ("stores", "streaming"), ("buffers", "per-slot")),
 }
 
 
 def colour_of(name: str) -> str:
     return _COLOURS.get(name, PALETTE[zlib.crc32(name.encode()) % len(PALETTE)])
+
+
+def place_of(name: str) -> int:
+    """Keeps legends in one order, and gives each name one marker."""
+    return list(_COLOURS).index(name) if name in _COLOURS else len(_COLOURS) + zlib.crc32(name.encode()) % 64
 
 
 def grouped(cases: Iterable[Case], key: Callable[[Case], Key]) -> dict[Key, list[Case]]:
@@ -59,7 +70,7 @@ def setting_of(case: Case, *without: str) -> Setting:
 
 
 def label_of(setting: Setting, names: Iterable[str]) -> str:
-    wanted = set(names)
+    wanted = set(names) - {name for name, value in setting if (name, value) in _GOES_WITHOUT_SAYING}
     bare = {"op", "type", "test", "direction"}
     return ", ".join(
         str(value) if name in bare else f"{name} {format_param(name, value)}"
@@ -76,9 +87,8 @@ def add_titles(figure: Figure, title: str, cases: list[Case]) -> None:
         notes.append(", ".join(sorted({str(case.run.mpi.get("library", "unknown MPI")) for case in cases})))
     if shared := [case for case in cases if "shared-gpu" in case.warnings]:
         sliced = any(case.evidence.get("mps") != "on" for case in shared)
-        notes.append(
-            f"Ranks share one GPU, {'in time slices' if sliced else 'under MPS'}: this is no link between GPUs"
-        )
+        how = "in time slices" if sliced else "under MPS"
+        notes.append(f"The ranks that use the GPU share one card, {how}, so no link between GPUs is measured")
     width = int(figure.get_figwidth())
     figure.suptitle(textwrap.fill(title, 10 * width), fontweight="bold", x=0.01, ha="left")
     figure.supxlabel(textwrap.fill(". ".join(notes) + ".", 15 * width), fontsize=8, color="#555555", x=0.01, ha="left")

@@ -1,0 +1,160 @@
+import csv
+import re
+import shutil
+import subprocess
+import xml.etree.ElementTree as ET
+
+import pytest
+
+from gpupath import reader
+from gpupath.ceilings import Ceilings
+from gpupath.figures import PLOTS
+from gpupath.figures.curves import draw_curves
+from gpupath.figures.phases import draw_phases
+from gpupath.summary import summarise
+from gpupath.units import format_bytes, format_quantity
+from support import STORED, gpupath
+
+HALO = STORED / "halo.jsonl"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    done = gpupath("report", STORED, "--output", folder)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.endswith(f"Report: {folder / 'report.html'}\n")
+    return folder
+
+
+def in_browser(page, tmp_path, script):
+    """What a script makes of the page, once it is loaded in Chromium and away from its folder."""
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if browser is None:
+        pytest.skip("Chromium is not installed")
+    probe = f"<script>onload = () => document.body.dataset.found = {script}</script>"
+    (tmp_path / "alone.html").write_text(page.read_text() + probe)
+    options = ["--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path}/profile"]
+    options += ["--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=500,900", "--dump-dom"]
+    dom = subprocess.run([browser, *options, (tmp_path / "alone.html").as_uri()], capture_output=True, timeout=120)
+    return re.search(r'data-found="(.*?)"', dom.stdout.decode())[1]
+
+
+def test_figures_come_as_png_and_svg(report):
+    for name in (
+        "matrix-phases",
+        "matrix-cycle",
+        "transfer-bandwidth",
+        "p2p-latency",
+        "p2p-bandwidth",
+        "halo-exchange",
+    ):
+        assert (report / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert ET.parse(report / f"figures/{name}.svg").getroot().tag.endswith("svg")
+
+
+def test_the_page_stands_alone_and_fits_a_narrow_window(report, tmp_path):
+    script = """[[...document.images].filter(image => image.naturalWidth > 0).length,
+                 document.querySelectorAll('link, [src]:not([src^="data:"])').length,
+                 document.documentElement.scrollWidth <= innerWidth]"""
+    assert in_browser(report / "report.html", tmp_path, script) == f"{len(list(report.glob('figures/*.svg')))},0,true"
+
+
+def test_text_from_a_file_stays_text(tmp_path):
+    nasty = "=1+1 $x^{$ <img src=x onerror=document.title=1>"
+    file = tmp_path / "nasty.jsonl"
+    file.write_text(re.sub(r'"(host|name|path)":"[^"]*"', rf'"\1":"{nasty}"', HALO.read_text()))
+    assert gpupath("report", file, "--output", tmp_path / "out").returncode == 0
+    script = "[document.title != 1, document.body.innerText.includes('<img src=x')]"
+    assert in_browser(tmp_path / "out/report.html", tmp_path, script) == "true,true"
+    assert next(csv.DictReader((tmp_path / "out/results.csv").read_text().splitlines()))["path"] == f"'{nasty}"
+
+
+def test_the_csv_has_every_figure(report):
+    rows = list(csv.DictReader((report / "results.csv").read_text().splitlines()))
+    expected = [(name, m.value) for case in reader.read([STORED]).cases for name, m in case.metrics.items()]
+    assert [(row["metric"], float(row["value"])) for row in rows] == expected
+
+
+def test_curves_and_bars_show_the_recorded_values():
+    results = reader.read([STORED])
+    plot = next(plot for plot in PLOTS if plot.metric == "exchange")
+    ((_, figure),) = draw_curves(plot, results.good("halo"))
+    (line,) = figure.axes[0].lines
+    assert list(line.get_ydata()) == [case.metrics["exchange"].value for case in results.good("halo")]
+    assert "share one card, under MPS" in " ".join(figure.get_supxlabel().split())
+
+    ((_, figure),) = draw_phases(results.good("matrix"))
+    hd = results.good("matrix", scheme="hd")[0].metrics
+    cold, steady = (
+        [bars[0].get_width() * 1000 for bars in axes.containers if bars[0].get_width()] for axes in figure.axes
+    )
+    phases = ["data_init", "htod", "exec", "dtoh", "data_read"]
+    assert steady == pytest.approx([hd[name].value for name in phases])
+    assert cold == pytest.approx(
+        [hd[name].value for name in ["init", "mem_alloc", *(f"cold_{p}" for p in phases), "close"]]
+    )
+
+
+def test_a_share_is_of_the_same_suites_ceiling():
+    results = reader.read([STORED])
+    (copy,) = results.good("transfer", direction="d2d", bytes=2**28)
+    case = results.good("halo")[-1]
+    metric = case.metrics["memory_bandwidth"]
+    assert Ceilings(results).share(case, metric) == pytest.approx(metric.value / (2 * copy.metrics["bandwidth"].value))
+    copy.run.suite = "another"
+    assert Ceilings(results).share(case, metric) is None
+
+
+def test_the_summary_names_the_mpi_and_gives_notice_under_slurm():
+    results = reader.read([HALO])
+    assert re.search(r"MPI: Open MPI v5\S+ \(bundled, pml ucx, CUDA-aware\)", summarise(results).as_text())
+    assert summarise(results).notices == []
+    results.runs[0].environment["SLURM_JOB_ID"] = "7"
+    assert "Notice: this Slurm job measured the bundled MPI" in summarise(results).as_text()
+    results.runs[0].mpi["bundled"] = False
+    assert summarise(results).notices == []
+
+
+def test_an_incomplete_run_is_said_to_be_so(tmp_path):
+    file = tmp_path / "cut.jsonl"
+    file.write_text("".join(HALO.read_text().splitlines(keepends=True)[:3]))
+    done = gpupath("report", file, "--output", tmp_path / "out")
+    assert done.returncode == 1
+    assert "cut.jsonl is incomplete" in done.stdout
+    assert "cut.jsonl is incomplete" in (tmp_path / "out/report.html").read_text()
+
+
+def test_only_an_earlier_report_is_replaced(tmp_path):
+    (tmp_path / "results.csv").write_text("mine")
+    done = gpupath("report", HALO, "--output", tmp_path)
+    assert (done.returncode, (tmp_path / "results.csv").read_text()) == (2, "mine")
+    assert "is not from a gpupath report" in done.stderr
+
+    (tmp_path / "results.csv").unlink()
+    assert gpupath("report", HALO, "--output", tmp_path).returncode == 0
+    (tmp_path / "figures/mine.png").write_text("mine")
+    assert gpupath("report", STORED / "p2p.jsonl", "--output", tmp_path).returncode == 0
+    assert {file.stem for file in tmp_path.glob("figures/*.png")} == {"mine", "p2p-bandwidth", "p2p-latency"}
+
+
+def test_missing_input_and_unwritable_output_are_refused(tmp_path):
+    for source, output, message in [
+        (tmp_path / "absent.jsonl", tmp_path / "out", "No such file"),
+        (tmp_path, tmp_path / "out", "holds no .jsonl files"),
+        (HALO, HALO / "out", "cannot write to --output"),
+    ]:
+        done = gpupath("report", source, "--output", output)
+        assert done.returncode == 2
+        assert message in done.stderr
+        assert not output.exists()
+
+
+def test_units():
+    assert [format_bytes(size) for size in (0, 1000, 4096, 3 * 2**19)] == ["0 B", "1000 B", "4 KiB", "1.5 MiB"]
+    assert [format_quantity(time, "us") for time in (0.1234, 999, 4470, 2e6)] == [
+        "0.123 us",
+        "999 us",
+        "4.47 ms",
+        "2.00 s",
+    ]
