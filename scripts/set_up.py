@@ -18,6 +18,7 @@ import stack_choice
 from setup_steps import ENV, ROOT, SetupError, is_current, mark_current, run_logged, say
 
 BIN = ENV / "bin"
+PYTHON = str(BIN / "python")
 BUILD = ENV / "build"
 MPI_PACKAGES = ("openmpi", "ucx")
 CUDA_PACKAGES = ["cuda-nvcc-impl", "cuda-cudart-static", "cuda-nvtx-dev", "libcublas"]
@@ -39,7 +40,7 @@ mca_base_component_show_load_errors = 0
 def pip_install(what: str, *arguments: str) -> None:
     # Debian's and Ubuntu's Python has no ensurepip by default, but the system's pip can work on the environment.
     own = (BIN / "pip").exists()
-    pip = [BIN / "python", "-m", "pip"] if own else [sys.executable, "-m", "pip", "--python", BIN / "python"]
+    pip = [PYTHON, "-m", "pip"] if own else [sys.executable, "-m", "pip", "--python", PYTHON]
     run_logged(f"Installing {what}", [*pip, "install", *arguments])
 
 
@@ -51,7 +52,7 @@ def create_python_environment() -> None:
         for folder in ("bin", "lib", "build", "mpi", "libraries", "cuda", "state"):
             shutil.rmtree(ENV / folder, ignore_errors=True)
     venv.create(ENV, symlinks=True)
-    for attempt in ([BIN / "python", "-m", "ensurepip", "--default-pip"], [sys.executable, "-m", "pip", "--version"]):
+    for attempt in ([PYTHON, "-m", "ensurepip", "--default-pip"], [sys.executable, "-m", "pip", "--version"]):
         if subprocess.run(attempt, capture_output=True, check=False).returncode == 0:
             mark_current("home", str(ROOT))
             return
@@ -85,7 +86,7 @@ def conda_install(what: str, prefix: Path, specs: list[str]) -> None:
         command = [client, "create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]
     else:
         pip_install("a conda installer", "py-rattler")
-        command = [BIN / "python", ROOT / "scripts/conda_without_client.py"]
+        command = [PYTHON, ROOT / "scripts/conda_without_client.py"]
     run_logged(f"Installing {what} from conda-forge", [*command, prefix, *specs])
     mark_current(prefix.name, specs)
 

@@ -13,10 +13,11 @@ from gpupath.results import Case, Results
 SCHEMES = "hd,hd-pinned,hpin,dmap,dmaph"
 LAUNCHES = {
     "copies": "transfer --direction h2d,d2h,d2d --memory pinned --method engine --bytes 256M,1G",
-    "add": "matrix --op add --scheme hd-pinned --n 8192 --cold-starts 0 --budget 6s",
-    "multiply": "matrix --op multiply --type float32 --kernel tiled,cublas --scheme hd-pinned --n 4096 --cold-starts 0",
+    "add": "matrix --op add --scheme hd-pinned --n 8192 --cold-starts 0 --budget 12s",
+    "multiply": "matrix --op multiply --type float32 --kernel tiled,cublas --scheme hd-pinned --n 4096 "
+    "--cold-starts 0 --budget 5s",
     "stencil": "halo --memory device --cells 512",
-    "phases": f"matrix --op add --scheme {SCHEMES} --n 2048 --cold-starts 7",
+    "phases": f"matrix --op add --scheme {SCHEMES} --n 2048 --cold-starts 7 --budget 10s --precision 1",
     "overlap": "matrix --op add --scheme hd-pinned,hpin,dmaph --n 2048 --threads 8 --chunks 8",
 }
 

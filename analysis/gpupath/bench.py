@@ -33,8 +33,8 @@ def listing() -> dict[str, Any]:
 
 
 def benchmark(name: str) -> dict[str, Any]:
-    return next(entry for entry in listing()["benchmarks"] if entry["name"] == name)
+    return dict(next(entry for entry in listing()["benchmarks"] if entry["name"] == name))
 
 
 def choices(benchmark_name: str, axis: str) -> list[str]:
-    return next(entry["choices"] for entry in benchmark(benchmark_name)["axes"] if entry["name"] == axis)
+    return list(next(entry["choices"] for entry in benchmark(benchmark_name)["axes"] if entry["name"] == axis))

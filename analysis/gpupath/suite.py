@@ -106,6 +106,7 @@ def _follow(command: list[str], prefix: Path, progress: Callable[[str], None]) -
             log.write(line)
             # ReFrame loses a signal that comes while it is logging.
             if stopping and _STARTED.match(line):
+                time.sleep(0.2)
                 stop()
     for number, handler in before.items():
         signal.signal(number, handler)

@@ -12,7 +12,7 @@ using kernels::Point;
 
 constexpr std::array axes{&Point::x, &Point::y, &Point::z};
 
-Box layer(Box box, int Point::*axis, int position) {
+Box layer(Box box, int Point::* axis, int position) {
     box.origin.*axis = position;
     box.size.*axis = 1;
     return box;

@@ -134,7 +134,7 @@ class Runner {
     void merge_warnings(Result& result) {
         std::string own;
         for (const auto& [code, message] : result.warnings) {
-            own += code + '\0' + message + '\0';
+            own.append(code).append(1, '\0').append(message).append(1, '\0');
         }
         for (const std::string& text : team_.gather(own)) {
             for (std::size_t at = 0; at < text.size();) {

@@ -13,12 +13,12 @@ namespace gpupath::transfer {
 namespace {
 
 struct Bench {
-    Bench(Case& c, Route Scheme::*direction)
+    Bench(Case& c, Route Scheme::* direction)
         : bytes(c.params().size("bytes")),
           channel(checked_route(c, direction), round_up<std::size_t>(bytes, 8)),
           pool(c.params().integer("threads")) {}
 
-    static Route checked_route(Case& c, Route Scheme::*direction) {
+    static Route checked_route(Case& c, Route Scheme::* direction) {
         const Route route = named(schemes(), c.params().word("scheme")).*direction;
         need_memory(c, {route.cpu});
         c.need_threads(c.params().integer("threads"));

@@ -36,7 +36,7 @@ struct Twin {
 };
 
 // The operands begin `skip` elements into their buffers, as a chunk of rows does.
-void check_matrix(MatrixKernel MatrixKernels::*kernel, Element element, int rows, int n, std::size_t skip) {
+void check_matrix(MatrixKernel MatrixKernels::* kernel, Element element, int rows, int n, std::size_t skip) {
     CAPTURE(rows);
     CAPTURE(n);
     const bool sum = kernel == &MatrixKernels::add;
@@ -48,7 +48,7 @@ void check_matrix(MatrixKernel MatrixKernels::*kernel, Element element, int rows
     host_io().write(b.host.as<std::uint32_t>(), 0, b.host.bytes / 4, {2, 4, element}, Stores::ordinary);
     a.upload();
     b.upload();
-    const auto operands = [&](Buffer Twin::*side) {
+    const auto operands = [&](Buffer Twin::* side) {
         return MatrixOperands{(a.*side).data() + 4 * skip,
                               (b.*side).data() + (sum ? 4 * skip : 0),
                               (c.*side).data() + 4 * skip,
