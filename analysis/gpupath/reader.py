@@ -13,6 +13,13 @@ SCHEMA = 1
 # Written by `gpupath run` beside the records, a line for each launch that failed.
 MISHAPS_FILE = "failed-launches.txt"
 T = TypeVar("T")
+_KINDS: dict[type, str] = {
+    int: "a whole number, with no point or quotes",
+    str: "text",
+    bool: "true or false",
+    list: "a list",
+    dict: "an object",
+}
 
 
 class _Malformed(Exception):
@@ -24,7 +31,7 @@ def _get(record: Any, key: str, kind: type[T], default: T | None = None) -> T:
         raise _Malformed(f"expected an object with '{key}'")
     value = record.get(key, default)
     if not isinstance(value, kind):
-        raise _Malformed(f"'{key}' is {f'not a {kind.__name__}' if key in record else 'missing'}")
+        raise _Malformed(f"'{key}' should be {_KINDS[kind]}" if key in record else f"'{key}' is missing")
     return value
 
 

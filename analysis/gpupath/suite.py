@@ -20,6 +20,13 @@ from gpupath.errors import Refusal
 from gpupath.results import Results
 
 CHECKS = Path(__file__).resolve().parents[2] / "reframe-tests"
+# A shell starts background jobs with SIGINT ignored, and ReFrame would inherit that.
+_REFRAME = """
+import signal
+from reframe.frontend.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main()
+"""
 _FINISHED = re.compile(r"\[\s*(OK|FAIL|SKIP|ABORT)\s*\] \(\s*(\d+)/(\d+)\)")
 _STARTED = re.compile(r"\[ RUN\s*\] (.*?) /[0-9a-f]+ @")
 
@@ -56,7 +63,7 @@ def _reframe_command(folder: Path, prefix: Path, profile: str, budget: str | Non
     (prefix / "config.json").write_text(json.dumps(configuration(prefix), indent=2))
     variables = {"records": folder / "records", "suite": f"{datetime.now():%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"}
     variables |= {"budget": budget} if budget else {}
-    command = [sys.executable, "-c", "from reframe.frontend.cli import main; main()"]
+    command = [sys.executable, "-c", _REFRAME]
     command += ["-C", str(prefix / "config.json"), "--system", "gpupath", "-c", str(CHECKS), "--tag", f"^{profile}$"]
     command += ["--tag", f"^({'|'.join(only)})$"] if only else []
     command += [f"--setvar={name}={value}" for name, value in variables.items()]
@@ -92,22 +99,14 @@ def _follow(command: list[str], prefix: Path, progress: Callable[[str], None]) -
         text=True,
         start_new_session=True,
     )
-    stopping = False
 
-    def stop(*_: object) -> None:
-        """ReFrame ends its job and writes its report, so that what has finished is still reported."""
-        nonlocal stopping
-        stopping = True
-        reframe.terminate()
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    # On SIGINT ReFrame ends its job and writes its report, so that what has finished is still reported.
+    # It would lose a SIGTERM that came while it was logging.
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    heeded = [signal.SIGINT, signal.SIGTERM] + ([] if under_nohup else [signal.SIGHUP])
+    before = {number: signal.signal(number, lambda *_: reframe.send_signal(signal.SIGINT)) for number in heeded}
     with reframe, (prefix / "output.txt").open("w") as log:
-        for line in _show_progress(reframe.stdout or (), progress):
-            log.write(line)
-            # ReFrame loses a signal that comes while it is logging.
-            if stopping and _STARTED.match(line):
-                time.sleep(0.2)
-                stop()
+        log.writelines(_show_progress(reframe.stdout or (), progress))
     for number, handler in before.items():
         signal.signal(number, handler)
     return reframe.returncode
