@@ -74,7 +74,8 @@ class BenchTest(rfm.RunOnlyRegressionTest):
 
     @run_before("run")
     def set_command(self) -> None:
-        options = self.axes() | {"budget": self.budget or BUDGETS[self.profile], "output": self.records_file()}
+        options = {"budget": BUDGETS[self.profile]} | self.axes() | {"output": self.records_file()}
+        options |= {"budget": self.budget} if self.budget else {}
         options |= {"suite": self.suite} if self.suite else {}
         arguments = [self.benchmark, *(f"--{name}={value}" for name, value in options.items())]
         if self.is_local():

@@ -65,6 +65,7 @@ def main(folder: Path) -> int:
         print(f"{name}: {ours:.5g} / {limit:.5g} {unit} = {ours / limit:.1%}, at least {least:.0%}: {verdict}")
     for metric in ("cold_total", "cycle"):
         print(against_nearest(results.good("matrix", n=2048, chunks=1), metric))
+    print(f"provider_init of dmaph: {value(results, 'matrix', 'provider_init', scheme='dmaph', chunks=1):.0f} us")
     return 0 if all(ours / limit >= least for _, ours, limit, _, least in targets) else 1
 
 

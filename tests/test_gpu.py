@@ -55,7 +55,7 @@ class TestOneRank:
         for case in verified_here(bench(1, "matrix --scheme hd,dmaph --n 64 --cold-starts 1"), 2):
             phases = ["init", "mem_alloc", *(f"cold_{phase}" for phase in STEADY), "close"]
             assert value(case, "cold_total") == pytest.approx(sum(value(case, phase) for phase in phases))
-            assert value(case, "init") > 0
+            assert ("provider_init" in case["metrics"]) == (case["params"]["scheme"] == "dmaph")
 
     def test_every_transfer(self, bench):
         verified_here(bench(1, "transfer --bytes 100003"), 16)

@@ -31,6 +31,12 @@ def test_a_message_beyond_4_gib_arrives_in_a_shrunken_window(bench):
     assert case["evidence"]["window"] == 1
 
 
+def test_the_forecast_knows_that_the_window_shrinks(bench):
+    # 4096 small messages make as many bytes as one large one, though the size grows 4096-fold.
+    cases = bench(2, "p2p --src pageable --test bandwidth --window 4096 --bytes 256K,1G --budget 1us").cases
+    assert [case["evidence"].get("window") for case in cases] == [4096, 1]
+
+
 @pytest.mark.parametrize(("ranks", "grid"), [(1, "1x1x1"), (2, "1x1x2"), (3, "1x1x3"), (4, "1x2x2"), (12, "2x2x3")])
 def test_halo_equals_the_one_rank_reference(bench, ranks, grid):
     for case in bench(ranks, "halo --memory pageable --cells 23,3").verified(2):
@@ -46,4 +52,4 @@ def test_several_ranks_give_the_slowest_and_the_total(bench):
     latency, bandwidth, total = (case["metrics"][name] for name in ("latency", "bandwidth", "total_bandwidth"))
     assert latency["value"] == max(latency["per_rank"])
     assert bandwidth["value"] == min(bandwidth["per_rank"])
-    assert total["max"] <= 2 * bandwidth["max"]
+    assert total["value"] == pytest.approx(2 * bandwidth["value"])

@@ -96,6 +96,18 @@ def test_curves_and_bars_show_the_recorded_values():
     )
 
 
+def test_other_suites_and_other_numbers_of_gpus_are_not_joined_into_a_curve():
+    plot = next(plot for plot in PLOTS if plot.metric == "exchange")
+    small, large = reader.read([HALO]).cases[:2], reader.read([HALO]).cases[2:]
+    large[0].run.suite = "another"
+    ((_, figure),) = draw_curves(plot, small + large)
+    assert [len(axes.lines) for axes in figure.axes] == [2]
+    for case in large:
+        case.shape["gpus"] = 2
+    ((_, figure),) = draw_curves(plot, small + large)
+    assert [len(axes.lines) for axes in figure.axes] == [1, 1]
+
+
 def test_a_share_is_of_the_same_suites_ceiling():
     results = reader.read([STORED])
     (copy,) = results.good("transfer", direction="d2d", bytes=2**28)

@@ -131,7 +131,7 @@ Benchmark halo_benchmark() {
             .main_metrics = {"exchange", "step", "updates"},
             .normalise = halo::normalise,
             .footprint = halo::footprint,
-            .cost_exponent = [](const Params&) { return 3; },
+            .cost = [](const Params& params) { return std::pow(params.integer("cells"), 3); },
             .run = halo::run};
 }
 

@@ -26,7 +26,7 @@ struct Footprint {
 struct Benchmark {
     std::string name;
     std::string summary;
-    // The last axis is the size. It varies fastest, and a sample's time grows with its `cost_exponent`th power.
+    // The last axis is the size. It varies fastest.
     std::vector<Axis> axes;
     // Settings with one value, which choose how much is measured and so are no part of a case's identity.
     std::vector<Axis> options = {};
@@ -38,7 +38,8 @@ struct Benchmark {
     // Returns why the combination does not exist, or nothing.
     std::string (*normalise)(Params&, int ranks);
     Footprint (*footprint)(const Params&, int ranks, int rank);
-    int (*cost_exponent)(const Params&);
+    // Grows with the size as the time of an iteration does.
+    double (*cost)(const Params&);
     void (*run)(Case&);
     // What Case::in_fresh_process runs, with no MPI and no CUDA context.
     std::vector<double> (*fresh_process)(const Params&, const std::vector<std::string>& arguments) = nullptr;

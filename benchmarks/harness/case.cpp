@@ -41,7 +41,7 @@ Timing Case::measure(const Measurement& measurement) {
     Timing timing = sample(team_, measurement, settings, next_fault(), next_seed());
     longest_iteration_ = std::max(longest_iteration_, timing.longest_iteration);
 
-    if (const std::size_t batches = timing.together.batches(); batches < batches_for_interval) {
+    if (const std::size_t batches = timing.batches; batches < batches_for_interval) {
         warn("noisy", fmt::format("the budget allowed only {} batches, too few for a 95% interval, so the range of "
                                   "the samples stands in its place; raise --budget",
                                   batches));
@@ -73,8 +73,9 @@ void Case::report(const std::string& name, const Series& seconds, const Scale& s
     result_.metrics.push_back(std::move(metric));
 }
 
-void Case::report_total(const std::string& name, const Timing& timing, const Scale& scale) {
-    result_.metrics.push_back({name, scale, timing.together.as_rate(scale.factor)});
+void Case::report_total(const std::string& name, const Series& seconds, const Scale& scale) {
+    report(name, seconds, scale);
+    result_.metrics.back().per_rank.clear();
 }
 
 std::vector<double> Case::in_fresh_process(const std::vector<std::string>& arguments) const {

@@ -33,7 +33,7 @@ class Case {
     // The slowest of the ranks that kept time. The values of the others go to `per_rank`.
     void report(const std::string& name, const Series& seconds, const Scale& scale);
     // A rate whose amount is the sum over all ranks, in the time that the slowest took.
-    void report_total(const std::string& name, const Timing& timing, const Scale& scale);
+    void report_total(const std::string& name, const Series& seconds, const Scale& scale);
 
     // Rank 0's evidence is recorded. A warning is recorded whichever rank gives it.
     void evidence(const std::string& key, Value value) { result_.evidence[key] = std::move(value); }

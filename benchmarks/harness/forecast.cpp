@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 namespace gpupath {
 namespace {
 
@@ -20,18 +18,18 @@ Params Forecast::curve_of(Params params) const {
 }
 
 void Forecast::observe(const Params& params, double iteration_seconds) {
-    latest_[curve_of(params)] = {params.number(benchmark_.axes.back().name), iteration_seconds};
+    latest_[curve_of(params)] = {params.number(benchmark_.axes.back().name), benchmark_.cost(params),
+                                 iteration_seconds};
 }
 
 std::string Forecast::objection(const Params& params, double budget_seconds) const {
     const Axis& axis = benchmark_.axes.back();
     const auto found = latest_.find(curve_of(params));
-    if (found == latest_.end() || found->second.size == 0) {
+    if (found == latest_.end() || found->second.cost == 0) {
         return {};
     }
     const Point& before = found->second;
-    const double growth = std::pow(static_cast<double>(params.number(axis.name)) / static_cast<double>(before.size),
-                                   benchmark_.cost_exponent(params));
+    const double growth = benchmark_.cost(params) / before.cost;
     const double seconds = before.seconds * growth;
     if (growth <= 1 || seconds <= budget_seconds || (before.seconds < telling_seconds && growth > telling_growth)) {
         return {};

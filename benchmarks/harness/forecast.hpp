@@ -19,6 +19,7 @@ class Forecast {
   private:
     struct Point {
         std::int64_t size;
+        double cost;
         double seconds;
     };
 

@@ -28,6 +28,15 @@ bool set_to_one(const char* variable) {
     return value != nullptr && std::string_view(value) == "1";
 }
 
+int first_number(std::initializer_list<const char*> variables, int otherwise) {
+    for (const char* variable : variables) {
+        if (const char* number = std::getenv(variable); number != nullptr) {
+            return static_cast<int>(std::strtol(number, nullptr, 10));
+        }
+    }
+    return otherwise;
+}
+
 // The start of Open MPI's mca_base_component_t, the same in versions 2 to 5.
 struct Component {
     std::array<int, 3> mca_version;
@@ -87,13 +96,13 @@ bool ucx_caches_memory_types() {
     return pml == "ucx" || (pml == "unknown" && dlsym(RTLD_DEFAULT, "ucp_init_version") != nullptr);
 }
 
-int launcher_rank() {
-    for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-        if (const char* rank = std::getenv(variable); rank != nullptr) {
-            return static_cast<int>(std::strtol(rank, nullptr, 10));
-        }
-    }
-    return 0;
+int launcher_rank() { return first_number({"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}, 0); }
+
+int launcher_local_rank() {
+    // Slurm's comes last, since under mpirun it is the launcher daemon's.
+    return first_number({"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                         "PALS_LOCAL_RANKID", "SLURM_LOCALID"},
+                        -1);
 }
 
 }  // namespace gpupath

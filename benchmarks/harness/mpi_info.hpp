@@ -21,5 +21,7 @@ std::string cuda_awareness_problem();
 bool ucx_caches_memory_types();
 // This process's rank as its launcher gave it, for output that needs no MPI.
 int launcher_rank();
+// Likewise its place on the node, or -1.
+int launcher_local_rank();
 
 }  // namespace gpupath

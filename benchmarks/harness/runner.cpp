@@ -198,6 +198,7 @@ int run_program(const std::vector<Benchmark>& benchmarks, const std::function<vo
     if (request.action == Request::Action::fresh_process) {
         return serve_fresh_process(request);
     }
+    bind_before_mpi();
     Team team(request.settings.timeout);
     const int status = run_on_team(request, team);
     clean_up();

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "benchmarks/gpu/runtime.hpp"
 #include "benchmarks/harness/team.hpp"
@@ -18,6 +17,8 @@ constexpr std::size_t most_batches = 5000;
 constexpr std::size_t most_samples_per_batch = 1000;
 constexpr double batch_seconds = 4e-3;
 constexpr double warm_up_seconds = 20e-3;
+// A first iteration that takes longer is slow in itself, and warm-up enough.
+constexpr double longest_set_up_seconds = 0.5;
 constexpr double seconds_to_stop_early = 40e-3;
 
 struct Shape {
@@ -35,7 +36,6 @@ struct Samples {
 // The maxima over all ranks after a batch. Each decision rests on these alone, so all ranks make the same.
 struct Progress {
     double iteration;
-    double mean;
     double untimed;
     double uncertainty;
     double elapsed;
@@ -63,9 +63,8 @@ class Sampler {
                     timing_.phases[phase].add_batch(samples.phases[phase]);
                 }
             }
-            timing_.iterations_per_sample = shape_.iterations;
             compare_notes(samples);
-            timing_.together.add_batch(std::array{progress_.mean});
+            ++timing_.batches;
         } while (!finished(progress_.elapsed - start));
         timing_.uncertainty = progress_.uncertainty;
         timing_.longest_iteration = progress_.iteration;
@@ -79,27 +78,28 @@ class Sampler {
         compare_notes(run_batch(Fault::none));
         start_ = Clock::now();
         progress_.elapsed = 0;
-        for (int batches = 0; progress_.elapsed + progress_.iteration < budget_ / 4 &&
-                              (batches < 3 || progress_.elapsed < warm_up_seconds);
-             ++batches) {
-            compare_notes(run_batch(Fault::none));
+        if (progress_.iteration > std::max(budget_, longest_set_up_seconds)) {
+            return;
         }
+        int batches = 0;
+        do {
+            compare_notes(run_batch(Fault::none));
+        } while (progress_.elapsed + progress_.iteration < budget_ / 4 &&
+                 (++batches < 3 || progress_.elapsed < warm_up_seconds));
     }
 
     [[nodiscard]] bool finished(double measured_seconds) const {
-        const std::size_t batches = timing_.together.batches();
+        const std::size_t batches = timing_.batches;
         const bool stable = batches >= batches_to_stop_early && progress_.uncertainty <= precision_ &&
                             measured_seconds >= std::min(seconds_to_stop_early, budget_ / 2);
         return stable || batches >= most_batches || (batches >= least_batches && progress_.elapsed >= budget_);
     }
 
     void compare_notes(const Samples& samples) {
-        const double mean = std::accumulate(samples.whole.begin(), samples.whole.end(), 0.0) /
-                            static_cast<double>(samples.whole.size());
+        const double uncertainty = timing_.whole.empty() ? 0 : timing_.whole.uncertainty();
         const Team::Values worst =
-            team_.maximum({median(samples.wall), work_.keeps_time ? mean : 0, samples.untimed_seconds,
-                           timing_.whole.empty() ? 0 : timing_.whole.uncertainty(), seconds_since(start_)});
-        progress_ = {worst[0], worst[1], worst[2], worst[3], worst[4]};
+            team_.maximum({median(samples.wall), samples.untimed_seconds, uncertainty, seconds_since(start_)});
+        progress_ = {worst[0], worst[1], worst[2], worst[3]};
         reshape();
     }
 

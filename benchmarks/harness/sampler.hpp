@@ -81,12 +81,9 @@ struct Measurement {
 struct Timing {
     Series whole;
     std::vector<Series> phases;
-    // For each batch, the mean of the slowest rank. Ranks start a batch together, so in this time each of
-    // them completed an iteration.
-    Series together;
+    std::size_t batches = 0;
     double uncertainty = 0;  // of the least certain rank
     double longest_iteration = 0;
-    std::size_t iterations_per_sample = 1;
 };
 
 // Collective. Throws if a check fails.

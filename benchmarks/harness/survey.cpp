@@ -55,6 +55,13 @@ Placement deserialise(const std::string& text) {
 
 }  // namespace
 
+void bind_before_mpi() {
+    if (const int local_rank = launcher_local_rank(); local_rank >= 0) {
+        Placement unused;  // a problem is met again, and reported, in the survey
+        bind_gpu(unused, gpu::discover(), local_rank);
+    }
+}
+
 World bind_and_survey(Team& team) {
     World world;
     world.inventory = gpu::discover();

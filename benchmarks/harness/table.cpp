@@ -53,7 +53,10 @@ std::size_t width_of(const Metric& metric) { return std::max(metric_width, title
 
 std::string cell_of(const Summary& s) {
     const double spread = s.value == 0 ? 0 : std::max(s.value - s.ci95.low, s.ci95.high - s.value) / s.value;
-    const std::string interval = s.samples < 2 ? "once" : fmt::format("+-{:.{}f}%", 100 * spread, spread < 0.1 ? 1 : 0);
+    const std::string interval = s.samples < 2
+                                     ? "once"
+                                     : fmt::format("{}{:.{}f}%", s.batches < batches_for_interval ? "~" : "+-",
+                                                   100 * spread, spread < 0.1 ? 1 : 0);
     return fmt::format("{} {:>7}", format_figure(s.value), interval);
 }
 
@@ -74,7 +77,8 @@ Table::Table(const Benchmark& benchmark, const World& world, const std::vector<P
             fixed += fmt::format(" --{} {}", axis.name, *values.begin());
         }
     }
-    print_line("#" + fixed + (fixed.empty() ? "" : ";") + " medians with their 95% intervals");
+    print_line("#" + fixed + (fixed.empty() ? "" : ";") +
+               " medians, +- their 95% interval or ~ the range of a few samples");
 }
 
 // A new heading starts whenever the metrics change.

@@ -46,5 +46,7 @@ struct World {
 
 // A rank takes GPU number (node-local rank modulo the number that it sees). Collective.
 World bind_and_survey(Team& team);
+// The same choice before MPI_Init, where the launcher allows it: some MPIs pick their network card by it.
+void bind_before_mpi();
 
 }  // namespace gpupath

@@ -8,7 +8,7 @@
 namespace gpupath::matrix {
 namespace {
 
-enum ColdPhase : std::uint8_t { init = phase_count, mem_alloc, close, cold_phase_count };
+enum ColdPhase : std::uint8_t { init = phase_count, mem_alloc, close, provider_init, cold_phase_count };
 
 // Why no cold start is possible, or nothing.
 std::string one_cold_start(Case& c, const Spec& spec, Fault fault, std::vector<double>& seconds) try {
@@ -35,7 +35,9 @@ std::vector<double> cold_start(const Params& params, const std::vector<std::stri
         throw Skip(std::string("a second process cannot use the GPU (") + error.what() +
                    "), as in exclusive compute mode, so there are no cold phases; pass --cold-starts 0");
     }
+    laps.end(init);
     open_mapping(arguments.at(1));
+    laps.end(provider_init);
     {
         Tools tools(spec);
         laps.end(init);
@@ -74,10 +76,11 @@ void measure_cold_starts(Case& c, const Spec& spec) {
             c.warn("no-cold-start", problem);
             return;
         }
+        total.add_batch(std::array{std::accumulate(seconds.begin(), seconds.end(), 0.0)});
+        seconds.at(init) += seconds.at(provider_init);
         for (std::size_t phase = 0; phase < cold_phase_count; ++phase) {
             phases.at(phase).add_batch(std::array{seconds.at(phase)});
         }
-        total.add_batch(std::array{std::accumulate(seconds.begin(), seconds.end(), 0.0)});
     }
     if (total.empty()) {
         return;
@@ -89,6 +92,9 @@ void measure_cold_starts(Case& c, const Spec& spec) {
     }
     c.report("close", phases[close], microseconds());
     c.report("cold_total", total, microseconds());
+    if (spec.scheme->input.cpu == &mapped_memory) {
+        c.report("provider_init", phases[provider_init], microseconds());
+    }
 }
 
 }  // namespace gpupath::matrix

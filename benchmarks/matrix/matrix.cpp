@@ -19,7 +19,7 @@ void report_cycle(Case& c, const Spec& spec, const Timing& timing) {
     c.report("cycle", timing.whole, microseconds());
     c.report("throughput", timing.whole, gigabytes_per_second(bytes, pcie_ceiling()));
     if (c.ranks() > 1) {
-        c.report_total("total_throughput", timing, gigabytes_per_second(bytes * c.ranks()));
+        c.report_total("total_throughput", timing.whole, gigabytes_per_second(bytes * c.ranks()));
     }
 }
 
@@ -197,7 +197,7 @@ Benchmark matrix_benchmark() {
         .main_metrics = {"cycle", "kernel", "cold_total", "total_throughput"},
         .normalise = matrix::normalise,
         .footprint = matrix::footprint,
-        .cost_exponent = [](const Params& params) { return params.word("op") == "add" ? 2 : 3; },
+        .cost = [](const Params& params) { return std::pow(params.integer("n"), params.word("op") == "add" ? 2 : 3); },
         .run = matrix::run,
         .fresh_process = matrix::cold_start};
 }

@@ -42,6 +42,15 @@ Footprint footprint(const Params& params, int ranks, int rank) {
     return need;
 }
 
+double window_messages(const Params& params) {
+    const auto bytes = static_cast<double>(std::max<std::int64_t>(params.number("bytes"), 1));
+    return std::clamp(std::floor(most_window_bytes / bytes), 1.0, static_cast<double>(params.number("window")));
+}
+
+double window_bytes(const Params& params) {
+    return window_messages(params) * static_cast<double>(params.number("bytes"));
+}
+
 // The window that was asked for, or the largest that takes at most half of every rank's share of memory.
 Window fitting_window(Case& c) {
     const Params& params = c.params();
@@ -51,10 +60,9 @@ Window fitting_window(Case& c) {
     const auto fitting = [](double available, std::size_t sharers, double needed) {
         return needed == 0 ? HUGE_VAL : available / 2 / static_cast<double>(sharers) / needed;
     };
-    const auto bytes = static_cast<double>(std::max<std::size_t>(params.size("bytes"), 1));
-    const double own = std::min({static_cast<double>(params.number("window")), most_window_bytes / bytes,
-                                 fitting(here.host_bytes, world.on_node_of(c.rank()).size(), each.host),
-                                 fitting(here.gpu_bytes, world.on_gpu_of(c.rank()).size(), each.device)});
+    const double own =
+        std::min({window_messages(params), fitting(here.host_bytes, world.on_node_of(c.rank()).size(), each.host),
+                  fitting(here.gpu_bytes, world.on_gpu_of(c.rank()).size(), each.device)});
     const auto messages = static_cast<std::size_t>(std::max(1.0, -c.team().maximum({-own})[0]));
     return {messages, params.size("bytes"), params.word("buffers") == "single"};
 }
@@ -122,8 +130,8 @@ void streaming(Case& c, const Path& path, const Seat& seat, Endpoint& here, cons
     c.evidence("window", static_cast<std::int64_t>(window.messages));
     if (c.params().word("test") == "rate") {
         c.evidence("pairs", seat.pairs);
-        c.report_total("rate", timing, per_second(messages, "msg/s"));
-        c.report_total("bandwidth", timing, gigabytes_per_second(bytes));
+        c.report_total("rate", timing.whole, per_second(messages, "msg/s"));
+        c.report_total("bandwidth", timing.whole, gigabytes_per_second(bytes));
     } else {
         c.report("bandwidth", timing.whole, gigabytes_per_second(bytes, ceiling_of(c)));
     }
@@ -177,7 +185,7 @@ Benchmark p2p_benchmark() {
             .min_ranks = 2,
             .normalise = p2p::normalise,
             .footprint = p2p::footprint,
-            .cost_exponent = [](const Params&) { return 1; },
+            .cost = p2p::window_bytes,
             .run = p2p::run};
 }
 

@@ -89,7 +89,7 @@ void run(Case& c) {
 void report_bandwidth(Case& c, const Timing& timing, double bytes, const Ceiling& ceiling) {
     c.report("bandwidth", timing.whole, gigabytes_per_second(bytes, ceiling));
     if (c.ranks() > 1) {
-        c.report_total("total_bandwidth", timing, gigabytes_per_second(bytes * c.ranks()));
+        c.report_total("total_bandwidth", timing.whole, gigabytes_per_second(bytes * c.ranks()));
     }
 }
 
@@ -115,7 +115,7 @@ Benchmark transfer_benchmark() {
         .main_metrics = {"latency", "bandwidth", "total_bandwidth"},
         .normalise = transfer::normalise,
         .footprint = transfer::footprint,
-        .cost_exponent = [](const Params&) { return 1; },
+        .cost = [](const Params& params) { return static_cast<double>(params.number("bytes")); },
         .run = transfer::run};
 }
 

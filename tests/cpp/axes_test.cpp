@@ -39,7 +39,7 @@ Benchmark shapes() {
                 return params.word("colour") == "red" ? "no circle is red" : "";
             },
             .footprint = nullptr,
-            .cost_exponent = [](const Params&) { return 1; },
+            .cost = [](const Params& params) { return static_cast<double>(params.number("bytes")); },
             .run = nullptr};
 }
 

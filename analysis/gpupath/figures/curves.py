@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -46,13 +45,18 @@ class Curve:
 
 def _curves(plot: Plot, cases: list[Case]) -> Iterator[Curve]:
     for name, own in sorted(grouped(cases, plot.contender).items(), key=lambda item: place_of(item[0])):
-        # Launches that measured the same size are never joined into one line.
-        repeated = max(Counter(case.params[plot.size] for case in own).values()) > 1
-        groups = grouped(own, lambda case: case.run.suite) if repeated else {"": own}
+        # Results from different suites are never joined into one line.
+        groups = grouped(own, lambda case: case.run.suite)
         for number, (suite, part) in enumerate(groups.items()):
             ordered = sorted(part, key=lambda case: int(case.params[plot.size]))
             marker = MARKERS[place_of(name) % len(MARKERS)]
-            yield Curve(f"{name} {suite}".strip(), colour_of(name), marker, LINES[number % len(LINES)], ordered)
+            yield Curve(
+                f"{name} {suite}" if len(groups) > 1 else name,
+                colour_of(name),
+                marker,
+                LINES[number % len(LINES)],
+                ordered,
+            )
 
 
 def _tick(value: float, _position: object) -> str:

@@ -64,7 +64,11 @@ def _figure(setting: style.Setting, cases: list[Case]) -> tuple[str, Figure]:
     names = ["op", "type", "kernel", "n", "threads", "stores", "distribute", "ranks"]
     names += ["path"] if dict(setting).get("distribute") == "rows" else []
     title = f"Matrix phases: {style.label_of(setting, names)}"
-    style.add_titles(figure, title, cases)
+    providers = sorted({str(case.evidence["provider"]) for case in cold if "provider" in case.evidence})
+    remarks = [
+        f"Where device memory is mapped, Init and Close include starting and stopping {name}" for name in providers
+    ]
+    style.add_titles(figure, title, cases, *remarks)
     return title, figure
 
 

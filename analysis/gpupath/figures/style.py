@@ -39,7 +39,7 @@ _COLOURS = {
 }
 
 _GOES_WITHOUT_SAYING = {
-    *(("threads", 1), ("chunks", 1), ("ranks", 1), ("nodes", 1)),
+    *(("threads", 1), ("chunks", 1), ("ranks", 1), ("nodes", 1), ("gpus", 0), ("gpus", 1)),
     *(("kernel", "elementwise"), ("distribute", "none"), ("stores", "streaming"), ("buffers", "per-slot")),
 }
 
@@ -66,7 +66,7 @@ Setting = tuple[tuple[str, object], ...]
 def setting_of(case: Case, *without: str) -> Setting:
     """What must be equal for cases to share a panel."""
     fixed = {name: value for name, value in case.params.items() if name not in without}
-    return tuple((fixed | {"ranks": case.shape["ranks"], "nodes": case.shape["nodes"]}).items())
+    return tuple((fixed | case.shape).items())
 
 
 def label_of(setting: Setting, names: Iterable[str]) -> str:
@@ -79,7 +79,7 @@ def label_of(setting: Setting, names: Iterable[str]) -> str:
     )
 
 
-def add_titles(figure: Figure, title: str, cases: list[Case]) -> None:
+def add_titles(figure: Figure, title: str, cases: list[Case], *remarks: str) -> None:
     """The title, and a footnote that keeps a figure honest when it is copied out of the report."""
     ranks = [rank for run in {case.run for case in cases} for rank in run.ranks]
     notes = [", ".join(sorted({str(rank["gpu"].get("name")) for rank in ranks if rank.get("gpu")})) or "No GPU"]
@@ -91,4 +91,6 @@ def add_titles(figure: Figure, title: str, cases: list[Case]) -> None:
         notes.append(f"The ranks that use the GPU share one card, {how}, so no link between GPUs is measured")
     width = int(figure.get_figwidth())
     figure.suptitle(textwrap.fill(title, 10 * width), fontweight="bold", x=0.01, ha="left")
-    figure.supxlabel(textwrap.fill(". ".join(notes) + ".", 15 * width), fontsize=8, color="#555555", x=0.01, ha="left")
+    figure.supxlabel(
+        textwrap.fill(". ".join([*notes, *remarks]) + ".", 15 * width), fontsize=8, color="#555555", x=0.01, ha="left"
+    )
