@@ -34,6 +34,8 @@ if(with_cuda)
   set(CMAKE_CUDA_STANDARD 20)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   enable_language(CUDA)
+  # Or the runtime of another toolkit in a system folder could be taken for this one's.
+  list(APPEND CMAKE_PREFIX_PATH ${CMAKE_CUDA_COMPILER_TOOLKIT_LIBRARY_ROOT})
   find_package(CUDAToolkit 12 REQUIRED)
 endif()
 

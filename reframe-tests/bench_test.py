@@ -1,5 +1,6 @@
 """The base of all gpupath tests: one launch of gpupath-bench, judged by its records."""
 
+import itertools
 import shlex
 import sys
 from pathlib import Path
@@ -64,9 +65,13 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             return len(bench.listing()["gpus"])
         return sum(device.num_devices for device in self.current_partition.select_devices("gpu"))
 
-    def records_file(self) -> Path:
+    def new_records_file(self) -> Path:
+        """A name that no earlier run in the folder has."""
+        folder = Path(self.records or self.stagedir).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
         name = "-".join(word.split("=")[-1] for word in self.display_name.lower().split())
-        return Path(self.records or self.stagedir).absolute() / f"{name}.jsonl"
+        files = (folder / f"{name}{f'-{number}' if number > 1 else ''}.jsonl" for number in itertools.count(1))
+        return next(file for file in files if not file.exists())
 
     @run_after("init")
     def add_tags(self) -> None:
@@ -74,7 +79,8 @@ class BenchTest(rfm.RunOnlyRegressionTest):
 
     @run_before("run")
     def set_command(self) -> None:
-        options = {"budget": BUDGETS[self.profile]} | self.axes() | {"output": self.records_file()}
+        self.records_file = str(self.new_records_file())
+        options = {"budget": BUDGETS[self.profile]} | self.axes() | {"output": self.records_file}
         options |= {"budget": self.budget} if self.budget else {}
         options |= {"suite": self.suite} if self.suite else {}
         arguments = [self.benchmark, *(f"--{name}={value}" for name, value in options.items())]
@@ -88,7 +94,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             command = [bench.executable(), *arguments]
         self.executable = shlex.join(command)
         if not self.records:
-            self.keep_files = [self.records_file().name]
+            self.keep_files = [Path(self.records_file).name]
 
     def last_words(self) -> str:
         """What gpupath-bench said of its end, or else the first thing that anything said."""
@@ -98,10 +104,11 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         return f" ({said[0]})" if said else ""
 
     def read_records(self) -> Results:
+        file = Path(self.records_file)
         try:
-            return Results(reader.read_file(self.records_file()))
+            return Results(reader.read_file(file))
         except Refusal as refusal:
-            return Results(mishaps=[str(refusal) if self.records_file().exists() else "it wrote no records"])
+            return Results(mishaps=[str(refusal) if file.exists() else "it wrote no records"])
 
     @sanity_function
     def complete_and_verified(self) -> Any:
@@ -114,7 +121,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             raise SanityError(f"{problems[0]}{more}{self.last_words()}")
         if not any(case.good for case in results.cases):
             self.skip("; ".join(dict.fromkeys(case.reason for case in results.cases)))
-        return sn.assert_true(True)
+        return sn.all(case.verified for case in results.cases if case.status == "ok")
 
     @run_before("performance")
     def set_performance_variables(self) -> None:

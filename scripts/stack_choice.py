@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from setup_steps import SetupError
+from setup_steps import ROOT, SetupError
 
 Version = tuple[int, int]
 OLDEST_CUDA = 12
@@ -58,6 +58,10 @@ def choose_mpi(wish: str) -> tuple[str, Path | None]:
             os.environ.get("LOADEDMODULES") or os.environ.get("SPACK_ENV") or os.environ.get("SPACK_LOADED_HASHES")
         )
         wish = "site" if managed and wrapper and str(wrapper.parent) not in ("/usr/bin", "/bin") else "bundled"
+    if wish == "bundled" and re.search(r"\s", str(ROOT)):
+        raise SetupError(
+            f"Open MPI cannot be installed under a path with a space, '{ROOT}'; move the checkout, or use MPI=site"
+        )
     return wish, wrapper
 
 

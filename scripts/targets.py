@@ -1,8 +1,9 @@
-"""Measures gpupath's own kernels and copies against their limits: python scripts/targets.py FOLDER
+"""Measures gpupath's own kernels and copies against their limits.
 
 Needs a GPU, and the programs that `make test` builds. Exits with 1 if a target is missed.
 """
 
+import argparse
 import subprocess
 import sys
 from pathlib import Path
@@ -70,4 +71,9 @@ def main(folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])) if len(sys.argv) == 2 else __doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the records")
+    records = parser.parse_args().folder
+    if not bench.listing()["gpus"]:
+        parser.error("no GPU is visible")
+    sys.exit(main(records))

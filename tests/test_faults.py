@@ -31,6 +31,14 @@ def test_an_injected_fault_fails_every_case(bench, ranks, arguments, count, faul
     bench(ranks, f"{arguments} --inject {fault}").failed(count, reason)
 
 
+def test_a_fault_that_was_never_injected_does_not_pass(bench):
+    (case,) = bench(1, "halo --memory pageable --cells 9 --inject corrupt --inject-at 1").cases
+    assert (case["status"], case["reason"]) == (
+        "skipped",
+        "nothing was injected; --inject-at goes up to 0 in this case",
+    )
+
+
 @pytest.mark.parametrize("size", [100, 100_000])
 @pytest.mark.parametrize(
     ("mode", "reason"), [("flip", "rank 0 on"), ("truncate", "wrong data"), ("error", "rank 1 on")]

@@ -2,7 +2,9 @@
 
 import os
 import socket
+import subprocess
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +77,16 @@ def test_ranks_on_one_cpu_are_warned_of(bench):
     outcome = bench(2, f"{PING} --bytes 8", wrap=["taskset", "-c", str(cpu)], threads=2)
     assert "shared-core" in warnings(outcome.verified(1)[0])
     assert [rank["cpus"] for rank in outcome.records[0]["ranks"]] == [str(cpu)] * 2
+
+
+def test_a_rank_that_loses_its_cpu_to_another_program_is_warned_of(bench):
+    if not Path("/proc/thread-self/schedstat").exists():
+        pytest.skip("this kernel does not count the time spent waiting for a CPU")
+    on_one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    with subprocess.Popen([*on_one_cpu, "timeout", "60", "sh", "-c", "while :; do :; done"]) as rival:
+        outcome = bench(1, "halo --memory pageable --cells 256 --budget 1s", wrap=on_one_cpu)
+        rival.terminate()
+    assert "waiting for a CPU" in warnings(outcome.verified(1)[0])["shared-core"]
 
 
 def test_more_threads_than_cpus_are_skipped(bench):

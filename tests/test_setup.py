@@ -15,6 +15,7 @@ from support import ROOT
 def site(tmp_path, monkeypatch):
     for name in ("LOADEDMODULES", "SPACK_ENV", "SPACK_LOADED_HASHES", "CUDA_HOME", "CUDA_PATH", "CUDACXX"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(stack_choice, "ROOT", "/home/me/gpupath")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(stack_choice, "USUAL_TOOLKIT", str(tmp_path / "absent"))
 
@@ -67,6 +68,13 @@ def test_asking_for_what_the_site_lacks_is_an_error():
         stack_choice.choose("site", "auto")
     with pytest.raises(SetupError, match="no nvcc 12 or later"):
         stack_choice.choose("auto", "site")
+
+
+@pytest.mark.usefixtures("site")
+def test_a_path_with_a_space_is_refused_before_anything_is_installed(monkeypatch):
+    monkeypatch.setattr(stack_choice, "ROOT", "/home/me/my gpupath")
+    with pytest.raises(SetupError, match="path with a space"):
+        stack_choice.choose("auto", "auto")
 
 
 def test_the_environment_file_reads_as_yaml_reads_it():

@@ -68,6 +68,12 @@ def test_plain_reframe_runs_every_test_and_never_two_at_once(tmp_path):
     assert all(earlier[1] <= later[0] for earlier, later in pairwise(spans))
 
 
+def test_plain_reframe_makes_the_records_folder_and_keeps_earlier_records(tmp_path):
+    options = ["-t", "quick", "-n", "study=host", "-S", f"records={tmp_path}/new/records"]
+    assert [plain_reframe(tmp_path, *options)[0] for _ in range(2)] == [0, 0]
+    assert len(reader.read([tmp_path / "new"]).runs) == 2
+
+
 OUTPUT = 'out=$(printf "%s\\n" "$@" | sed -n "s/^--output=//p")'
 
 

@@ -78,8 +78,11 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=1, help="the most that one rank will start")
     parser.add_argument("arguments", nargs="+", help="for gpupath-bench")
     given = parser.parse_args()
+    if given.ranks < 1 or given.threads < 1:
+        parser.error("--ranks and --threads start at 1")
     # An exception, so that the job and the daemon are stopped.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         return launch(given.arguments, given.ranks, given.threads)
     except Refusal as refusal:

@@ -30,7 +30,8 @@ def _metric_cell(case: Case, name: str, ceilings: Ceilings) -> Cell:
         return Cell("")
     notes = [f"{format_figure(metric.low)} to {format_figure(metric.high)}"] if metric.low < metric.high else []
     if (share := ceilings.share(case, metric)) is not None:
-        notes.append(f"{share:.0%} of ceiling" if share >= 0.01 else "under 1% of ceiling")
+        percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
+        notes.append(f"{percent} of ceiling" if share < 1.1 else "above the ceiling")
     return Cell(format_figure(metric.value), "; ".join(notes))
 
 

@@ -8,7 +8,7 @@ std::string toolkit_version() { return {}; }
 
 Inventory discover() {
     Inventory inventory;
-    inventory.problem = "no GPU: this build has no CUDA; rebuild on a machine with a GPU or with nvcc on PATH";
+    inventory.problem = "no GPU: this build has no CUDA; rebuild with make setup CUDA=site or CUDA=bundled";
     return inventory;
 }
 

@@ -11,6 +11,8 @@ namespace gpupath {
 namespace {
 
 constexpr double noisy_uncertainty = 0.05;
+// Two busy threads on one CPU each wait half the time.
+constexpr double crowded_share = 0.25;
 
 }  // namespace
 
@@ -24,7 +26,7 @@ int Case::gpu_index() const {
 void Case::need_threads(int threads) const {
     if (const auto cpus = static_cast<int>(world_.cpus_of(rank())); threads > std::max(1, cpus)) {
         throw Skip(
-            fmt::format("{0} threads need {0} CPUs and a rank has {1}; launch with mpirun --bind-to none or "
+            fmt::format("{0} threads need {0} CPUs and a rank has {1}; launch with mpirun --map-by slot:PE={0} or "
                         "srun --cpus-per-task {0}",
                         threads, cpus));
     }
@@ -49,6 +51,11 @@ Timing Case::measure(const Measurement& measurement) {
         warn("noisy", fmt::format("the median was still uncertain by {:.0f}% when the budget ended; raise --budget, "
                                   "or stop other work on the node",
                                   100 * timing.uncertainty));
+    }
+    if (timing.without_cpu > crowded_share) {
+        warn("shared-core", fmt::format("rank {} spent {:.0f}% of the time waiting for a CPU, so times include the "
+                                        "scheduler's; bind each rank to cores of its own, and stop other work on {}",
+                                        rank(), 100 * timing.without_cpu, world_.ranks[rank()].host));
     }
     return timing;
 }

@@ -45,6 +45,7 @@ class Case {
     std::uint64_t next_seed();
     Fault next_fault();
 
+    [[nodiscard]] int measurements() const { return measurements_; }
     [[nodiscard]] double longest_iteration() const { return longest_iteration_; }
 
   private:

@@ -117,6 +117,13 @@ double available_host_bytes() {
          lowest_limit("/sys/fs/cgroup/memory", field("/proc/self/cgroup", "memory:"), "memory.limit_in_bytes")});
 }
 
+double seconds_without_cpu() {
+    double running = 0;
+    double waiting = 0;
+    std::ifstream("/proc/thread-self/schedstat") >> running >> waiting;
+    return waiting * 1e-9;
+}
+
 std::string process_name(int pid) {
     std::string name;
     std::ifstream file(fmt::format("/proc/{}/comm", pid));

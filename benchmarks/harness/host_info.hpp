@@ -17,6 +17,8 @@ std::vector<int> numa_nodes_of(const std::vector<int>& cpus);
 int numa_node_of_pci_device(const std::string& bus);
 // The free memory, or the control group's limit if that is lower.
 double available_host_bytes();
+// How long this thread has been ready to run while another had its CPU. Always 0 where Linux does not count it.
+double seconds_without_cpu();
 // Empty for a process that is not visible from here.
 std::string process_name(int pid);
 // The variables that bear on a measurement, and never one that could hold a secret.

@@ -126,6 +126,11 @@ class Runner {
         skip_if(forecast_.objection(c.params(), request_.settings.budget));
         warn_of_conditions(c, on_gpu);
         benchmark_.run(c);
+        if (const Settings& settings = request_.settings;
+            settings.fault != Fault::none && settings.fault_at >= c.measurements()) {
+            throw Skip(
+                fmt::format("nothing was injected; --inject-at goes up to {} in this case", c.measurements() - 1));
+        }
         // A stranger may have come meanwhile. The barrier lets other ranks' fresh processes end first.
         team_.barrier();
         warn_of_conditions(c, on_gpu);

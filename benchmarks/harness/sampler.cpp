@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "benchmarks/gpu/runtime.hpp"
+#include "benchmarks/harness/host_info.hpp"
 #include "benchmarks/harness/team.hpp"
 #include "kernels/portable.hpp"
 
@@ -15,6 +16,8 @@ constexpr std::size_t least_batches = 2;
 constexpr std::size_t batches_to_stop_early = 10;
 constexpr std::size_t most_batches = 5000;
 constexpr std::size_t most_samples_per_batch = 1000;
+// Bounds the overrun if iterations suddenly slow down, as when two ranks land on one CPU.
+constexpr std::size_t most_iterations_per_batch = 4096;
 constexpr double batch_seconds = 4e-3;
 constexpr double warm_up_seconds = 20e-3;
 // A first iteration that takes longer is slow in itself, and warm-up enough.
@@ -31,6 +34,7 @@ struct Samples {
     std::vector<double> whole;
     std::vector<std::vector<double>> phases;
     double untimed_seconds = 0;
+    double without_cpu = 0;
 };
 
 // The maxima over all ranks after a batch. Each decision rests on these alone, so all ranks make the same.
@@ -55,6 +59,7 @@ class Sampler {
     Timing run(Fault fault) {
         warm_up();
         const double start = progress_.elapsed;
+        std::vector<double> without_cpu;
         do {
             const Samples samples = run_batch(fault);
             if (work_.keeps_time) {
@@ -65,7 +70,9 @@ class Sampler {
             }
             compare_notes(samples);
             ++timing_.batches;
+            without_cpu.push_back(samples.without_cpu);
         } while (!finished(progress_.elapsed - start));
+        timing_.without_cpu = median(without_cpu);
         timing_.uncertainty = progress_.uncertainty;
         timing_.longest_iteration = progress_.iteration;
         return std::move(timing_);
@@ -107,11 +114,12 @@ class Sampler {
         const double iteration = std::max(progress_.iteration, 1e-9);
         // As long as its preparation and check, so that half the time is spent measuring, if the budget allows.
         const double batch = std::min(std::max(batch_seconds, progress_.untimed), budget_ / 20);
+        const std::size_t most = std::min(work_.most_iterations, most_iterations_per_batch);
         const auto iterations = static_cast<std::size_t>(std::ceil(work_.least_sample_seconds / iteration));
-        shape_.iterations = std::min(std::bit_ceil(iterations), work_.most_iterations);
+        shape_.iterations = std::min(std::bit_ceil(iterations), most);
         const auto samples = static_cast<std::size_t>(batch / (iteration * static_cast<double>(shape_.iterations)));
-        shape_.samples = std::clamp<std::size_t>(
-            samples, 1, std::min(most_samples_per_batch, work_.most_iterations / shape_.iterations));
+        shape_.samples =
+            std::clamp<std::size_t>(samples, 1, std::min(most_samples_per_batch, most / shape_.iterations));
     }
 
     Samples run_batch(Fault fault) {
@@ -124,9 +132,12 @@ class Sampler {
             work_.prepare(batch);
         }
         const double preparing = seconds_since(begin);
+        const Clock::time_point timed_begin = Clock::now();
+        const double waited = seconds_without_cpu();
         Samples samples = time_iterations(batch, fault);
         // A rank that is done must not disturb the others with its check.
         team_.barrier();
+        samples.without_cpu = (seconds_without_cpu() - waited) / seconds_since(timed_begin);
 
         const gpu::Range range("check");
         const Clock::time_point timed_end = Clock::now();

@@ -84,6 +84,8 @@ struct Timing {
     std::size_t batches = 0;
     double uncertainty = 0;  // of the least certain rank
     double longest_iteration = 0;
+    // The share of a typical batch in which this rank was waiting for a CPU.
+    double without_cpu = 0;
 };
 
 // Collective. Throws if a check fails.

@@ -53,10 +53,11 @@ std::size_t width_of(const Metric& metric) { return std::max(metric_width, title
 
 std::string cell_of(const Summary& s) {
     const double spread = s.value == 0 ? 0 : std::max(s.value - s.ci95.low, s.ci95.high - s.value) / s.value;
-    const std::string interval = s.samples < 2
-                                     ? "once"
-                                     : fmt::format("{}{:.{}f}%", s.batches < batches_for_interval ? "~" : "+-",
-                                                   100 * spread, spread < 0.1 ? 1 : 0);
+    std::string interval =
+        fmt::format("{}{:.{}f}%", s.batches < batches_for_interval ? "~" : "+-", 100 * spread, spread < 0.1 ? 1 : 0);
+    if (s.samples < 2 || spread >= 10) {
+        interval = s.samples < 2 ? "once" : ">999%";
+    }
     return fmt::format("{} {:>7}", format_figure(s.value), interval);
 }
 

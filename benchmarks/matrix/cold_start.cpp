@@ -66,10 +66,14 @@ std::vector<double> cold_start(const Params& params, const std::vector<std::stri
 }
 
 void measure_cold_starts(Case& c, const Spec& spec) {
+    const int starts = c.options().integer("cold-starts");
+    if (starts == 0) {
+        return;
+    }
     const Fault fault = c.next_fault();
     std::array<Series, cold_phase_count> phases;
     Series total;
-    for (int start = 0; start < c.options().integer("cold-starts"); ++start) {
+    for (int start = 0; start < starts; ++start) {
         c.team().barrier();
         std::vector<double> seconds;
         if (const std::string problem = c.team().first_of(one_cold_start(c, spec, fault, seconds)); !problem.empty()) {
@@ -81,9 +85,6 @@ void measure_cold_starts(Case& c, const Spec& spec) {
         for (std::size_t phase = 0; phase < cold_phase_count; ++phase) {
             phases.at(phase).add_batch(std::array{seconds.at(phase)});
         }
-    }
-    if (total.empty()) {
-        return;
     }
     c.report("init", phases[init], microseconds());
     c.report("mem_alloc", phases[mem_alloc], microseconds());

@@ -58,7 +58,7 @@ std::string normalise(Params& params, int /*ranks*/) {
     const std::string& direction = params.word("direction");
     const bool through_bar = params.word("method") == "cpu" && direction != "h2h" && direction != "read";
     if (direction != "write" && !through_bar) {
-        params.set("stores", "streaming");
+        params.set("stores", direction == "h2h" ? "ordinary" : "streaming");
     }
     return obstacle;
 }

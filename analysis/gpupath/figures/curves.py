@@ -49,9 +49,9 @@ def _curves(plot: Plot, cases: list[Case]) -> Iterator[Curve]:
         groups = grouped(own, lambda case: case.run.suite)
         for number, (suite, part) in enumerate(groups.items()):
             ordered = sorted(part, key=lambda case: int(case.params[plot.size]))
-            marker = MARKERS[place_of(name) % len(MARKERS)]
+            marker = MARKERS[(place_of(name) + number) % len(MARKERS)]
             yield Curve(
-                f"{name} {suite}" if len(groups) > 1 else name,
+                f"{name}, suite {suite[-8:]}" if len(groups) > 1 else name,
                 colour_of(name),
                 marker,
                 LINES[number % len(LINES)],
@@ -95,7 +95,9 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -
     else:
         axes.set_ylim(0, 1.1 * max(values))
     axes.grid(True)
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2 if len(curves) == 4 else 3, columnspacing=1)
+    fitting = max(1, min(3, 45 // (6 + max(len(curve.label) for curve in curves))))
+    columns = 2 if len(curves) == 4 and fitting == 3 else fitting
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=columns, columnspacing=1)
 
 
 def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
@@ -143,5 +145,5 @@ def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
                 _draw_lines(axes, plot, curves, sizes)
             else:
                 _draw_bars(axes, plot, curves, sizes[0])
-        add_titles(figure, plot.title, [case for _, own in page for case in own])
+        add_titles(figure, plot.title, [case for _, own in page for case in own], "Medians with their intervals")
         yield plot.title, figure
