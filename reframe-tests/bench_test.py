@@ -86,6 +86,8 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         arguments = [self.benchmark, *(f"--{name}={value}" for name, value in options.items())]
         if self.is_local():
             self.job.launcher = getlauncher("local")()
+            # The stage folder may be local to this node, and the ranks need one that all nodes have.
+            self.prerun_cmds = [shlex.join(["cd", str(Path(self.records_file).parent)])]
             size = [f"--ranks={self.num_tasks}", f"--threads={self.threads()}"]
             command = [sys.executable, "-m", "gpupath.launch", *size, "--", *arguments]
         else:

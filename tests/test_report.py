@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import xml.etree.ElementTree as ET
+from dataclasses import replace
 
 import pytest
 
@@ -126,6 +127,14 @@ def test_the_summary_names_the_mpi_and_gives_notice_under_slurm():
     assert "Notice: this Slurm job measured the bundled MPI" in summarise(results).as_text()
     results.runs[0].mpi["bundled"] = False
     assert summarise(results).notices == []
+
+
+def test_skips_that_differ_only_in_numbers_share_a_line():
+    results = reader.read([HALO])
+    reasons = ["no GPU", "takes 0.5 s from --bytes 4M, sorry", "takes 12 s from --n 64, sorry"]
+    run = results.runs[0]
+    run.cases[:3] = [replace(run.cases[0], status="skipped", reason=reason) for reason in reasons]
+    assert summarise(results).skips == [f"2 cases, for example: {reasons[1]}", "1 case: no GPU"]
 
 
 def test_an_incomplete_run_is_said_to_be_so(tmp_path):

@@ -1,5 +1,6 @@
 """The few lines that say how a suite went, for the terminal and the top of the report."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -90,20 +91,31 @@ def _warnings(cases: list[Case]) -> list[str]:
     return [f"{code} in {counted(count, 'case')}: {messages[code]}" for code, count in counts.most_common()]
 
 
+def _skips(cases: list[Case]) -> list[str]:
+    """Reasons that differ only in their numbers share a line."""
+    groups: dict[str, list[str]] = {}
+    for case in cases:
+        groups.setdefault(re.sub(r"--\w+ \S+|[\d.]+", "", case.reason), []).append(case.reason)
+    return [
+        f"{counted(len(reasons), 'case')}{'' if len(set(reasons)) == 1 else ', for example'}: {reasons[0]}"
+        for reasons in sorted(groups.values(), key=len, reverse=True)
+    ]
+
+
 def summarise(results: Results) -> Summary:
     cases = results.cases
     problems = results.problems()
-    skips = Counter(case.reason for case in cases if case.status == "skipped")
+    skipped = [case for case in cases if case.status == "skipped"]
     good = sum(case.good for case in cases)
     word = "FAILED" if problems else "Passed" if good else "Nothing was measured"
     under_slurm = any(run.mpi.get("bundled") and "SLURM_JOB_ID" in run.environment for run in results.runs)
     bad = sum(case.bad for case in cases)
     return Summary(
-        verdict=f"{word}: {counted(good, 'case')} verified, {skips.total()} skipped, {bad} failed",
+        verdict=f"{word}: {counted(good, 'case')} verified, {len(skipped)} skipped, {bad} failed",
         machine=_machine(results),
         notices=[SLURM_NOTICE] if under_slurm else [],
         problems=problems,
         headlines=list(_headlines(results)),
         warnings=_warnings(cases),
-        skips=[f"{counted(count, 'case')}: {reason}" for reason, count in skips.most_common()],
+        skips=_skips(skipped),
     )

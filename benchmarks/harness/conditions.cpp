@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -27,6 +28,8 @@ std::string strangers(const World& world, int rank, const std::string& uuid) {
     for (const int neighbour : world.on_node_of(rank)) {
         pids.erase(world.ranks[neighbour].pid);
     }
+    // A launcher that surveys the hardware shows up as a client of MPS.
+    pids.erase(getppid());
     std::vector<std::string> names;
     for (const int pid : pids) {
         if (const std::string name = process_name(pid); !name.starts_with("nvidia-cuda-mps")) {
