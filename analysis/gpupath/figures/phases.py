@@ -27,19 +27,19 @@ PHASES = {
 }
 
 
-def _milliseconds(case: Case, phase: str, *, cold: bool) -> float | None:
+def _milliseconds(case: Case, phase: str, *, cold: bool) -> float:
     if cold:
         metric = case.metrics.get(f"cold_{phase}", case.metrics.get(phase))
     else:
         metric = None if phase in ("init", "mem_alloc", "close") else case.metrics.get(phase)
-    return None if metric is None else metric.value / 1000
+    return 0 if metric is None else metric.value / 1000
 
 
 def _stack(axes: Axes, cases: list[Case], *, cold: bool) -> None:
     rows = range(len(cases))
     ends = [0.0] * len(cases)
     for phase, (_, colour) in PHASES.items():
-        widths = [_milliseconds(case, phase, cold=cold) or 0 for case in cases]
+        widths = [_milliseconds(case, phase, cold=cold) for case in cases]
         bars = axes.barh(rows, widths, 0.65, left=ends, color=colour)
         ends = [end + width for end, width in zip(ends, widths, strict=True)]
     axes.bar_label(bars, [format_quantity(1000 * end, "us") for end in ends], padding=3, fontsize=8.5)
