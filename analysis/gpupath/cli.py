@@ -1,5 +1,6 @@
 """The gpupath command."""
 
+import json
 import re
 import sys
 from enum import Enum
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from gpupath import __version__, bench, launch, reader, suite
+from gpupath import __version__, bench, doctor, launch, reader, suite, tune
 from gpupath.errors import Refusal
 from gpupath.results import Results
 
@@ -36,6 +37,16 @@ def _gpupath(
     """
 
 
+def _seconds(flag: str, text: str) -> float:
+    if not (time := re.fullmatch(r"(?=.*[1-9])(\d*\.?\d+)(us|ms|s)", text)):
+        raise Refusal(f"{flag}: '{text}' is not a time above zero such as 500ms or 1.5s")
+    return float(time[1]) * {"us": 1e-6, "ms": 1e-3, "s": 1}[time[2]]
+
+
+def _say(line: str) -> None:
+    print(line, flush=True)
+
+
 def _finish(results: Results, folder: Path) -> None:
     # Matplotlib takes a second to import, which a refusal should not wait for.
     from gpupath.report import write_report
@@ -51,18 +62,62 @@ def run(
     output: Annotated[Path | None, typer.Option(help="A new or empty folder. [default: results/<run>]")] = None,
     only: Annotated[str | None, typer.Option(help="Only these benchmarks, as in p2p,halo.")] = None,
     budget: Annotated[str | None, typer.Option(help="Time for each case, as in 2s. [default: the profile's]")] = None,
+    no_doctor: Annotated[bool, typer.Option("--no-doctor", help="Do not first try what might crash.")] = False,
 ) -> None:
     """Run the suite through ReFrame, then write the report."""
     known = [entry["name"] for entry in bench.listing()["benchmarks"]]
     chosen = [] if only is None else only.split(",")
     if unknown := [name for name in chosen if name not in known]:
         raise Refusal(f"--only: unknown benchmark '{unknown[0]}'; choose from {', '.join(known)}")
-    if budget is not None and not re.fullmatch(r"(?=.*[1-9])\d*\.?\d+(us|ms|s)", budget):
-        raise Refusal(f"--budget: '{budget}' is not a time above zero such as 500ms or 1.5s")
+    if budget is not None:
+        _seconds("--budget", budget)
     launch.command(1)  # refuses now, and not in every test, if the launcher is gone
     folder = suite.new_folder(output)
     print(f"Running the {profile.value} suite into {folder}", flush=True)
-    _finish(suite.run(folder, profile.value, budget, chosen, lambda line: print(line, flush=True)), folder)
+    variables: dict[str, str] = {}
+    mishaps: list[str] = []
+    if not no_doctor:
+        diagnosis = doctor.examine(other_launchers=False, scratch=folder)
+        (folder / "doctor.json").write_text(json.dumps(diagnosis.as_json(), indent=2) + "\n")
+        _say(doctor.brief_text(diagnosis))
+        variables, mishaps = diagnosis.variables(), diagnosis.wrong_data()
+    _finish(suite.run(folder, profile.value, budget, chosen, _say, variables, mishaps), folder)
+
+
+@app.command("doctor")
+def doctor_command(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")] = False,
+    timeout: Annotated[str, typer.Option(help="A job that takes longer has hung.")] = f"{doctor.TIMEOUT_SECONDS}s",
+) -> None:
+    """Try real operations, and say what works here, what does not, and the cure."""
+    diagnosis = doctor.examine(_seconds("--timeout", timeout))
+    print(json.dumps(diagnosis.as_json(), indent=2) if as_json else doctor.full_text(diagnosis))
+    raise typer.Exit(1 if diagnosis.faults else 0)
+
+
+@app.command("tune")
+def tune_command(
+    output: Annotated[Path, typer.Option(help="The file to write, for a shell to source.")] = Path("gpupath-tuned.sh"),
+    test: Annotated[str, typer.Option(help="One test of gpupath-bench p2p.")] = "latency",
+    path: Annotated[str, typer.Option(help="How bytes go between the ranks.")] = "direct",
+    src: Annotated[str | None, typer.Option(help="The first rank's memory. [default: device, or pageable]")] = None,
+    dst: Annotated[str, typer.Option(help="The second rank's memory.")] = "same",
+    sizes: Annotated[str, typer.Option("--bytes", help="Your message sizes, as in 8,1M or 4K:4M.")] = "8,64K,4M",
+    budget: Annotated[str, typer.Option(help="Time for the search and the confirmation together.")] = "180s",
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")] = False,
+) -> None:
+    """Find the settings that make your messages fastest, confirm them, and write them to a file."""
+    seconds = _seconds("--budget", budget)
+    tune.check_output(output, overwrite)
+    workload = tune.Workload.checked(test, path, src, dst, sizes)
+    try:
+        result = tune.tune(workload, seconds, _say)
+    except tune.Failure as failure:
+        print(f"gpupath: {failure}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    _say(f"\n{tune.summary(result)}")
+    tune.write_output(output, tune.script(result), overwrite)
+    print(f"Wrote {output}" + ("; source it before you start MPI." if result.settings else ", which sets nothing."))
 
 
 @app.command()

@@ -9,12 +9,15 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from gpupath import bench, mps
 from gpupath.errors import Refusal
+
+# Open MPI takes only its own variables to other nodes.
+_FORWARDED = ("GPUPATH_", "UCX_", "NCCL_")
 
 
 def nodes() -> int:
@@ -25,46 +28,63 @@ def cpus() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def _ranks_per_node(ranks: int) -> int:
-    return -(-ranks // nodes())
+def command(
+    ranks: int, threads: int = 1, *, variables: Iterable[str] | None = None, one_node: bool = False
+) -> list[str]:
+    """The launcher of the MPI that gpupath-bench was built with, and the program.
 
-
-def command(ranks: int, threads: int = 1) -> list[str]:
-    """The launcher of the MPI that gpupath-bench was built with, and the program."""
+    `variables` names the launcher's environment, where that is not this process's.
+    """
     mpi = bench.listing()["mpi"]
     if not Path(mpi["launcher"]).is_file():
         raise Refusal(f"the launcher of {mpi['library']} is not at '{mpi['launcher']}'; run make setup again")
     # One rank keeps all CPUs for its threads. Several get a core each, if there are enough.
-    bound = ranks > 1 and threads == 1 and _ranks_per_node(ranks) <= cpus()
+    per_node = ranks if one_node else -(-ranks // nodes())
+    bound = ranks > 1 and threads == 1 and per_node <= cpus()
     options: list[str] = []
     if mpi["library"].startswith("Open MPI"):
-        options = ["--map-by", f"{'node' if nodes() > 1 else 'slot'}:OVERSUBSCRIBE"]
+        spread = f"ppr:{ranks}:node" if one_node else "node"
+        options = ["--map-by", f"{spread if nodes() > 1 else 'slot'}:OVERSUBSCRIBE"]
         options += ["--bind-to", "core:overload-allowed" if bound else "none"]
         options += ["--allow-run-as-root"] if os.geteuid() == 0 else []
+        for name in sorted(os.environ if variables is None else variables):
+            options += ["-x", name] if name.startswith(_FORWARDED) else []
     elif mpi["library"].startswith(("MPICH", "MVAPICH")):
-        options = ["-bind-to", "core" if bound else "none", "-ppn", str(_ranks_per_node(ranks))]
+        options = ["-bind-to", "core" if bound else "none", "-ppn", str(per_node)]
     return [mpi["launcher"], *options, "-n", str(ranks), bench.executable()]
 
 
 @contextmanager
-def alone_on_node() -> Iterator[None]:
+def alone_on_node(on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Waits for this user's other launches here, however many ReFrame starts at once."""
     descriptor = os.open(f"/tmp/gpupath-{os.getuid()}.lock", os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_wait()
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:
         os.close(descriptor)
 
 
-def launch(arguments: Sequence[str], ranks: int, threads: int = 1) -> int:
+@contextmanager
+def node_for(ranks: int, on_wait: Callable[[], None] = lambda: None) -> Iterator[dict[str, str]]:
+    """Holds the node, with MPS if the ranks must share a GPU. Yields the environment to launch in."""
     with ExitStack() as stack:
         # Before anything that touches the GPU.
-        stack.enter_context(alone_on_node())
+        stack.enter_context(alone_on_node(on_wait))
         environment = dict(os.environ)
         uuids = [gpu["uuid"] for gpu in bench.listing()["gpus"]]
         if nodes() == 1 and 0 < len(uuids) < ranks:
             environment |= stack.enter_context(mps.private_daemon(uuids))
+        yield environment
+
+
+def launch(arguments: Sequence[str], ranks: int, threads: int = 1) -> int:
+    with ExitStack() as stack:
+        environment = stack.enter_context(node_for(ranks))
         job = stack.enter_context(
             subprocess.Popen([*command(ranks, threads), *arguments], env=environment, stdin=subprocess.DEVNULL)
         )

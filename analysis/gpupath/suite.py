@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -86,10 +86,10 @@ def _show_progress(lines: Iterable[str], progress: Callable[[str], None]) -> Ite
         yield line
 
 
-def _follow(command: list[str], prefix: Path, progress: Callable[[str], None]) -> int:
+def _follow(command: list[str], prefix: Path, progress: Callable[[str], None], variables: Mapping[str, str]) -> int:
     # A site's own ReFrame settings are for its own configuration.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
-    environment |= {"PYTHONUNBUFFERED": "1", "GPUPATH_BENCH": bench.executable()}
+    environment |= {**variables, "PYTHONUNBUFFERED": "1", "GPUPATH_BENCH": bench.executable()}
     reframe = subprocess.Popen(
         command,
         cwd=prefix,
@@ -129,14 +129,23 @@ def _failed_launches(folder: Path, status: int) -> list[str]:
     return failures
 
 
-def run(folder: Path, profile: str, budget: str | None, only: list[str], progress: Callable[[str], None]) -> Results:
+def run(
+    folder: Path,
+    profile: str,
+    budget: str | None,
+    only: list[str],
+    progress: Callable[[str], None],
+    variables: Mapping[str, str] | None = None,
+    mishaps: Sequence[str] = (),
+) -> Results:
+    """`variables` go to every launch. `mishaps` are failures already known, which the results keep."""
     folder = folder.resolve()
     # ReFrame cannot run a job from a path with a space in it, so it works elsewhere and its logs are copied.
     with tempfile.TemporaryDirectory(prefix="gpupath-reframe-", dir="/tmp") as name:
         prefix = Path(name)
-        status = _follow(_reframe_command(folder, prefix, profile, budget, only), prefix, progress)
+        status = _follow(_reframe_command(folder, prefix, profile, budget, only), prefix, progress, variables or {})
         shutil.copytree(prefix, folder / "reframe")
-    results = Results(mishaps=_failed_launches(folder, status))
+    results = Results(mishaps=[*mishaps, *_failed_launches(folder, status)])
     for file in sorted((folder / "records").glob("*.jsonl")):
         try:
             results.runs += reader.read_file(file)

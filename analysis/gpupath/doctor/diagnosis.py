@@ -1,0 +1,106 @@
+"""One examination of this node or allocation, and what follows from it."""
+
+import os
+import shutil
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from gpupath import bench, jobs, processes
+from gpupath.doctor import findings, machine
+from gpupath.doctor.cures import Healer
+from gpupath.doctor.findings import Finding
+from gpupath.doctor.operations import HOST_SEND, Operation
+from gpupath.doctor.trials import Examiner, Trial
+
+TIMEOUT_SECONDS = 30
+# Wrong data is not among them: a skip would hide it.
+_SKIPPED = ("crashed", "hung", "error")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    machine: dict[str, Any]
+    trials: list[Trial]
+    findings: list[Finding]
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "fault"]
+
+    def environment(self) -> dict[str, str]:
+        """The user's settings as the ranks saw them, which leaves out the launcher's own and any secret."""
+        seen = self.trials[0].record.get("environment", {})
+        return {name: value for name, value in seen.items() if os.environ.get(name) == value}
+
+    def variables(self) -> dict[str, str]:
+        """What makes gpupath-bench skip the operations that fail, and run those that work."""
+        found = {"GPUPATH_CUDA_AWARE": "1"} if findings.sends_despite_report(self.trials) else {}
+        for trial in self.trials:
+            if trial.outcome in _SKIPPED and trial.operation.skip_variable:
+                fault = next(fault for fault in self.faults if fault.code == trial.operation.name)
+                why = fault.detail if fault.cause.startswith("unknown") else fault.cause
+                found[trial.operation.skip_variable] = f"in gpupath doctor, {fault.message}: {why}; {fault.cure}"
+        return found
+
+    def wrong_data(self) -> list[str]:
+        return [f"doctor: {each.symptom()}: {each.detail}" for each in self.trials if each.outcome == "wrong-data"]
+
+    def as_json(self) -> dict[str, Any]:
+        trials = [
+            {
+                "name": trial.operation.name,
+                "title": trial.operation.title,
+                "outcome": trial.outcome,
+                "detail": trial.detail,
+                "arguments": trial.operation.arguments(),
+                "hosts": [rank["host"] for rank in trial.record.get("ranks", [])],
+                "cases": [{"params": case.params, "evidence": case.evidence} for case in trial.cases],
+                "output": trial.job.output[-4000:] if trial.job and trial.failed else "",
+            }
+            for trial in self.trials
+        ]
+        return {
+            "schema": 1,
+            "healthy": not self.faults,
+            **self.machine,
+            "pml": self.trials[0].mpi("pml") or "unknown",
+            "reports_cuda_support": self.trials[0].mpi("cuda_aware"),
+            "environment": self.environment(),
+            "trials": trials,
+            "findings": [asdict(finding) for finding in self.findings],
+            "variables": self.variables(),
+        }
+
+
+def _other_launchers() -> list[Operation]:
+    """Those that the user is likely to start jobs with."""
+    launchers = []
+    own, on_path = bench.listing()["mpi"]["launcher"], shutil.which("mpirun")
+
+    def version(launcher: str) -> list[str]:
+        # The first word is the name that it was called by.
+        return processes.answer(launcher, "--version").split()[1:]
+
+    if on_path and version(on_path) != version(own):
+        launchers.append(replace(HOST_SEND, name="mpirun", title="job under the mpirun on PATH", launcher=(on_path,)))
+    if "SLURM_JOB_ID" in os.environ and (srun := shutil.which("srun")):
+        nodes = min(2, int(os.environ.get("SLURM_JOB_NUM_NODES", "1")))
+        launcher = (srun, "--overlap", "--overcommit", f"--nodes={nodes}")
+        launchers.append(replace(HOST_SEND, name="srun", title="job under srun", launcher=launcher))
+    return launchers
+
+
+def examine(timeout: float = TIMEOUT_SECONDS, *, other_launchers: bool = True, scratch: Path = Path()) -> Diagnosis:
+    with jobs.session(scratch) as session:
+        facts = machine.describe(bench.listing(), machine.ask_nvidia_smi())
+        examiner = Examiner(session, timeout)
+        trials = examiner.attempt_all()
+        found = findings.of_machine(facts) + findings.of_jobs(trials)
+        if other_launchers and trials[0].works:
+            trials += [examiner.attempt(operation) for operation in _other_launchers()]
+        healer = Healer(examiner, trials)
+        found += [healer.explain(trial) for trial in trials if trial.failed]
+        if "wrong-pml" in trials[0].warnings():
+            found.append(healer.explain_wrong_pml(trials[0]))
+    return Diagnosis(facts, trials, sorted(found, key=lambda finding: findings.SEVERITIES.index(finding.severity)))

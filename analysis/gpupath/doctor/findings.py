@@ -1,0 +1,80 @@
+"""What the doctor has to say, apart from failed operations."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpupath.doctor.operations import SEND
+from gpupath.doctor.trials import Trial
+from gpupath.settings import Settings
+
+SEVERITIES = ("fault", "warning", "note")
+# A trial is too brief to be steady, and the wrong PML is a fault with a cure of its own.
+_NOT_REPEATED = ("noisy", "wrong-pml")
+_NO_ONES_FAULT = ("shared-gpu", "host-staged")
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: str
+    code: str
+    message: str
+    # The job's own words.
+    detail: str = ""
+    cause: str = ""
+    cure: str = ""
+    settings: Settings = field(default_factory=dict)
+    # The operation worked with `settings`, and failed again without them.
+    confirmed: bool = False
+
+
+def sends_despite_report(trials: list[Trial]) -> bool:
+    return any(trial.operation is SEND and trial.works and trial.mpi("cuda_aware") is False for trial in trials)
+
+
+def of_jobs(trials: list[Trial]) -> list[Finding]:
+    warnings = {code: message for trial in reversed(trials) for code, message in trial.warnings().items()}
+    found = [
+        Finding("note" if code in _NO_ONES_FAULT else "warning", code, message)
+        for code, message in warnings.items()
+        if code not in _NOT_REPEATED
+    ]
+    output = trials[0].job.output if trials[0].job and trials[0].works else ""
+    for words in dict.fromkeys(re.findall(r"UCX +WARN +(.* not available.*)", output)):
+        cure = f"correct or unset {'UCX_TLS' if words.startswith('transport') else 'UCX_NET_DEVICES'}"
+        found.append(Finding("warning", "ucx-setting", "UCX cannot find all that it is told to use", words, cure=cure))
+    if sends_despite_report(trials):
+        message = "MPI reports no CUDA support, yet a send from device memory works"
+        cure = "export GPUPATH_CUDA_AWARE=1, so that gpupath-bench runs it; gpupath run does that itself"
+        found.append(Finding("note", "cuda-aware", message, cure=cure, settings={"GPUPATH_CUDA_AWARE": "1"}))
+    return found
+
+
+def _of_link(gpu: dict[str, Any]) -> list[Finding]:
+    # The generation says nothing, since an idle GPU lowers it.
+    width, most, slot = (gpu["pcie"][key] for key in ("width", "max_width", "slot_width"))
+    if not (isinstance(width, int) and isinstance(most, int) and width < most):
+        return []
+    message = f"GPU {gpu['bus']} has a PCIe link of x{width}, and could have x{most}"
+    if slot == width:
+        cause, cure = f"its slot has only {slot} lanes", f"move the card to an x{most} slot"
+        return [Finding("warning", "narrow-slot", message, cause=cause, cure=cure)]
+    cure = "reseat the card and its riser, and check the slot's lanes in the firmware"
+    return [Finding("fault", "narrow-link", message, cure=cure)]
+
+
+def of_machine(machine: dict[str, Any]) -> list[Finding]:
+    if not machine["gpus"]:
+        cause, _, cure = machine["gpu_problem"].removeprefix("no GPU: ").partition("; ")
+        if not machine["nvidia_cards"]:
+            return [Finding("note", "no-gpu", "this node has no NVIDIA GPU")]
+        message = f"this node has an NVIDIA card ({', '.join(machine['nvidia_cards'])}), but CUDA cannot use it"
+        return [Finding("fault", "unusable-gpu", message, cause=cause, cure=cure)]
+    found = [finding for gpu in machine["gpus"] for finding in _of_link(gpu)]
+    has_rdma = any(card["rdma"] and card["up"] for card in machine["network_cards"])
+    if has_rdma and not machine["peer_memory"] and any(gpu["dma_buf"] is False for gpu in machine["gpus"]):
+        message = "the RDMA card cannot reach GPU memory, so messages between nodes go through the host"
+        cause = "no peer-memory module is loaded, and the GPU's driver offers no dma-buf"
+        cure = "modprobe nvidia_peermem, or use NVIDIA's open kernel modules"
+        found.append(Finding("warning", "no-gpudirect-rdma", message, cause=cause, cure=cure))
+    return found

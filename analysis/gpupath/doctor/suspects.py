@@ -1,0 +1,117 @@
+"""Settings that could be behind a failure, each with the change that would show it."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gpupath import bench, processes
+from gpupath.settings import USE_UCX, Settings
+
+
+@dataclass(frozen=True)
+class Suspect:
+    cause: str
+    settings: Settings
+
+
+def _library() -> str:
+    return str(bench.listing()["mpi"]["library"])
+
+
+@cache
+def open_mpi_parameters() -> dict[str, str]:
+    """Those in force, whether from the environment or a file. Empty for another MPI."""
+    if not _library().startswith("Open MPI"):
+        return {}
+    tool = Path(bench.listing()["mpi"]["launcher"]).with_name("ompi_info")
+    text = processes.answer(str(tool), "--all", "--parsable")
+    return dict(re.findall(r"^mca:\w+:\w+:param:(\w+):value:(.*)$", text, re.MULTILINE))
+
+
+def built_without_cuda() -> bool:
+    return open_mpi_parameters().get("opal_built_with_cuda_support") == "false"
+
+
+def with_cuda_transports(tls: str) -> str | None:
+    """UCX_TLS changed so that it allows cuda_copy, or unset. It is returned as it is if it does already."""
+    names = tls.removeprefix("^").split(",")
+    listed = {"cuda", "cuda_copy"} & {name.removeprefix("\\") for name in names}
+    if not tls.startswith("^"):
+        if listed or "all" in names:
+            return tls
+        return ",".join(dict.fromkeys([*filter(None, names), "cuda_copy", "cuda_ipc"]))
+    rest = [name for name in names if name.removeprefix("\\") not in listed]
+    return f"^{','.join(rest)}" if rest else None
+
+
+def without_cuda_ipc(tls: str) -> str:
+    if tls == "all":
+        return "^cuda_ipc"
+    names = tls.removeprefix("^").split(",")
+    if tls.startswith("^"):
+        return tls if {"cuda", "cuda_ipc"} & set(names) else f"{tls},cuda_ipc"
+    return ",".join("cuda_copy" if name == "cuda" else name for name in names if name != "cuda_ipc")
+
+
+def _passed_over(cause: str) -> list[Suspect]:
+    known = open_mpi_parameters()
+    forced = all(known.get(name.removeprefix("OMPI_MCA_")) == value for name, value in USE_UCX.items())
+    return [Suspect(cause, USE_UCX)] if "pml_ucx_tls" in known and not forced else []
+
+
+def _removals(names: list[str], output: str, cause: str) -> list[Suspect]:
+    # UCX quotes what it cannot find, so those come first.
+    names = sorted(names, key=lambda name: (f"'{os.environ[name]}'" not in output, name))
+    return [Suspect(cause.format(f"{name}={os.environ[name]}"), {name: None}) for name in names]
+
+
+def of_start(output: str) -> list[Suspect]:
+    """For a job that fails even with host memory."""
+    names = [name for name in os.environ if name.startswith(("UCX_", "OMPI_MCA_"))]
+    found = _removals(names, output, "MPI does not work here with {}")
+    if open_mpi_parameters().get("pml") == "ucx":
+        found += _passed_over("Open MPI must use UCX, but accepts none of UCX's transports or devices here")
+    return found
+
+
+def of_wrong_pml(pml: str, output: str) -> list[Suspect]:
+    names = [name for name in ("UCX_TLS", "UCX_NET_DEVICES") if name in os.environ]
+    return _passed_over(_why_not_ucx(pml)) + _removals(names, output, "UCX cannot start with {}")
+
+
+def _why_not_ucx(pml: str) -> str:
+    chosen = open_mpi_parameters().get("pml", "")
+    if chosen and ("ucx" in chosen) == chosen.startswith("^"):
+        return f"Open MPI's parameter pml is {chosen}, which rules UCX out"
+    return f"Open MPI passes UCX over here and uses {pml}"
+
+
+def of_device_pointers(pml: str) -> list[Suspect]:
+    """Settings that are seen to be in force and known to break device pointers."""
+    found = []
+    if (tls := os.environ.get("UCX_TLS", "all")) != (cured := with_cuda_transports(tls)):
+        cause = f"UCX_TLS={tls} leaves out cuda_copy, so UCX takes device memory for host memory"
+        found.append(Suspect(cause, {"UCX_TLS": cured}))
+    if open_mpi_parameters().get("opal_cuda_support") == "false" and not built_without_cuda():
+        cause = "opal_cuda_support is 0, so Open MPI's own code takes device memory for host memory"
+        found.append(Suspect(cause, {"OMPI_MCA_opal_cuda_support": "1"}))
+    if pml not in ("ucx", "unknown"):
+        found += _passed_over(f"{_why_not_ucx(pml)}, and {pml} fails with device memory")
+    if _library().startswith(("MPICH", "MVAPICH", "MPI VERSION")):
+        switches = ("MPICH_GPU_SUPPORT_ENABLED", "MPIR_CVAR_ENABLE_GPU", "MV2_USE_CUDA", "MVP_ENABLE_GPU")
+        off = [name for name in switches if os.environ.get(name) != "1"]
+        found += [Suspect(f"this MPI takes device pointers only with {name}=1", {name: "1"}) for name in off]
+    return found
+
+
+def ucx_workarounds() -> list[Suspect]:
+    """Guesses, which count for nothing unless they cure."""
+    found = []
+    if "UCX_MEMTYPE_CACHE" not in os.environ:
+        found.append(Suspect("UCX's cache of memory types does not know this memory", {"UCX_MEMTYPE_CACHE": "n"}))
+    if (tls := os.environ.get("UCX_TLS", "all")) != (reduced := without_cuda_ipc(tls)):
+        cause = "UCX's cuda_ipc transport fails with this memory; without it, messages go through the host"
+        found.append(Suspect(cause, {"UCX_TLS": reduced}))
+    return found

@@ -1,0 +1,104 @@
+"""Tries the operations, each in a job that may die."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gpupath import bench
+from gpupath.doctor.operations import ASYNC, HOST_SEND, ON_GPU, ON_HOST, SEND, Operation
+from gpupath.jobs import Job, Jobs
+from gpupath.results import Case
+from gpupath.settings import Settings
+
+# How a sentence says each way of failing.
+FAILURES = {
+    "crashed": "crashed",
+    "hung": "hung",
+    "error": "failed",
+    "refused": "was refused",
+    "wrong-data": "delivered wrong data",
+}
+_ALL_SENDS = (HOST_SEND, SEND, ASYNC)
+
+
+@dataclass(frozen=True)
+class Trial:
+    operation: Operation
+    # As Job.outcome, or not-tried.
+    outcome: str
+    detail: str
+    job: Job | None = None
+    cases: list[Case] = field(default_factory=list)
+
+    @property
+    def works(self) -> bool:
+        return self.outcome == "works"
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in FAILURES
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The run record, if the job came that far."""
+        return self.job.run.fields if self.job and self.job.run else {}
+
+    def mpi(self, key: str) -> Any:
+        return self.record.get("mpi", {}).get(key)
+
+    def warnings(self) -> dict[str, str]:
+        return {code: message for case in self.cases for code, message in case.warnings.items()}
+
+    def symptom(self) -> str:
+        return f"{self.operation.title} {FAILURES[self.outcome]}"
+
+
+@dataclass(frozen=True)
+class Examiner:
+    jobs: Jobs
+    timeout: float
+
+    def attempt(self, operation: Operation, settings: Settings | None = None) -> Trial:
+        # The guards of gpupath-bench go by what MPI says of itself, and the doctor by what happens.
+        job = self.jobs.run(
+            operation.arguments(),
+            {"GPUPATH_TRY_ANYWAY": "1", "GPUPATH_CUDA_AWARE": None, **(settings or {})},
+            self.timeout,
+            ranks=operation.ranks,
+            one_node=operation.one_node,
+            launcher=operation.launcher,
+        )
+        return Trial(operation, *job.outcome(), job, job.cases)
+
+    def attempt_all(self) -> list[Trial]:
+        """The first is the send from host memory, on which the others depend."""
+        has_gpu = bool(bench.listing()["gpus"])
+        together = None
+        if has_gpu:
+            # A job takes seconds to start on a GPU, so a healthy node does its sends in one.
+            memories = ",".join(send.memory for send in _ALL_SENDS)
+            together = self.attempt(replace(SEND, name="sends", title="job of all sends", memory=memories))
+        trials = [self._part(together, HOST_SEND) or self.attempt(HOST_SEND)]
+        # From a login node, only the ranks see the GPUs.
+        has_gpu |= any(rank.get("gpu") for rank in trials[0].record.get("ranks", []))
+        for operation in ON_GPU if has_gpu else (*ON_HOST[1:], *ON_GPU):
+            if operation in ON_GPU and not has_gpu:
+                trials.append(Trial(operation, "not-tried", "needs a GPU"))
+            elif not trials[0].works:
+                trials.append(Trial(operation, "not-tried", "needs a working send from host memory"))
+            else:
+                trials.append(self._part(together, operation) or self.attempt(operation))
+        # A failure that no send repeats alone is still a failure.
+        if together and together.failed:
+            alone = {trial.outcome for trial in trials if trial.operation in _ALL_SENDS and trial.failed}
+            if not alone or (together.outcome == "wrong-data" and together.outcome not in alone):
+                trials.append(replace(together, operation=replace(together.operation, skip_variable="")))
+        return trials
+
+    @staticmethod
+    def _part(together: Trial | None, operation: Operation) -> Trial | None:
+        if together is None or together.failed or operation not in _ALL_SENDS:
+            return None
+        cases = [case for case in together.cases if case.params["src"] == operation.memory]
+        if not cases or not all(case.good for case in cases):
+            return None
+        return Trial(operation, "works", "", together.job, cases)

@@ -1,0 +1,94 @@
+"""Runs a command so that nothing of it outlasts its time or an interruption."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+# What a launcher gets for ending its ranks, on other nodes too.
+GRACE_SECONDS = 2.0
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextmanager
+def exit_on_signals() -> Iterator[None]:
+    """Turns the first signal into an exception, and lets no second one cut the cleaning up short."""
+    heeded = [number for number in _STOPS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
+
+    def leave(number: int, _: object) -> None:
+        for each in heeded:
+            signal.signal(each, lambda *_: None)
+        sys.exit(128 + number)
+
+    before = {number: signal.signal(number, leave) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _family(leader: int) -> set[int]:
+    """The leader's session and its descendants. Launchers give each rank a group or a session of its own."""
+    parents: dict[int, int] = {}
+    found: set[int] = set()
+    for pid in (int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()):
+        with suppress(OSError, ValueError):
+            _, parent, _, session = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:4]
+            parents[pid] = int(parent)
+            found |= {pid} if int(session) == leader else set()
+    while children := {pid for pid, parent in parents.items() if parent in found} - found:
+        found |= children
+    return found
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    family = _family(process.pid)
+    try:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(GRACE_SECONDS)
+    finally:
+        for pid in family | _family(process.pid):
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        # A process that is stuck in a driver cannot be killed, and must not hold us as well.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(GRACE_SECONDS)
+
+
+def run(command: Sequence[str], seconds: float, environment: Mapping[str, str] | None = None) -> tuple[int | None, str]:
+    """The exit status, or None if time ran out, and what the command printed."""
+    # Not a pipe, which a stray rank would hold open.
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)),
+        )
+        status = None
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                status = process.wait(seconds)
+        finally:
+            _end(process)
+        log.seek(0)
+        return status, log.read().decode(errors="replace")
+
+
+def answer(*command: str) -> str:
+    """What a tool prints, or nothing if it is missing, fails or hangs."""
+    try:
+        status, output = run(command, 15)
+    except OSError:
+        return ""
+    return output if status == 0 else ""

@@ -1,0 +1,98 @@
+"""The settings that are worth trying for a workload."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from gpupath.settings import USE_UCX, Settings
+from gpupath.tune.workload import Workload
+
+K, M = 2**10, 2**20
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One value of one knob."""
+
+    knob: str
+    value: str | None
+
+    def settings(self) -> Settings:
+        return USE_UCX if self == UCX else {self.knob: self.value}
+
+    def __str__(self) -> str:
+        return f"unset {self.knob}" if self.value is None else f"{self.knob}={self.value}"
+
+
+UCX = Choice("OMPI_MCA_pml", "ucx")
+OB1 = Choice("OMPI_MCA_pml", "ob1")
+Candidate = frozenset[Choice]
+DEFAULT: Candidate = frozenset()
+
+
+def settings_of(candidate: Candidate) -> Settings:
+    return {name: value for choice in sorted(candidate, key=str) for name, value in choice.settings().items()}
+
+
+def name_of(candidate: Candidate) -> str:
+    return " ".join(sorted(map(str, candidate))) or "default"
+
+
+def can_combine(a: Candidate, b: Candidate) -> bool:
+    knobs = [choice.knob for choice in a | b]
+    return len(set(knobs)) == len(knobs) and not (OB1 in a | b and any(knob.startswith("UCX_") for knob in knobs))
+
+
+def _size(count: int) -> str:
+    return f"{count // M}M" if count >= M else f"{count // K}K"
+
+
+def _thresholds(sizes: Sequence[int]) -> list[str]:
+    """One for each way of dividing the sizes into eager and rendezvous."""
+    by_division: dict[int, str] = {}
+    for threshold in (16 * K, 256 * K, 1 * K, 64 * K, 4 * K, 2 * M):
+        by_division.setdefault(sum(size < threshold for size in sizes), _size(threshold))
+    by_division.setdefault(len(sizes), "inf")
+    return list(by_division.values())
+
+
+def _chunks(largest: int) -> list[str]:
+    """Chunks that divide the largest message, and the smallest that does not."""
+    ladder = [1 * M, 256 * K, 512 * K, 2 * M, 128 * K, 4 * M, 64 * K, 16 * M, 16 * K]
+    whole = sorted(chunk for chunk in ladder if chunk >= largest)[:1]
+    return [_size(chunk) for chunk in ladder if largest / 1024 <= chunk < largest or chunk in whole]
+
+
+def _ucx_knobs(workload: Workload, sizes: Sequence[int], one_node: bool) -> dict[str, list[str]]:
+    largest = max(sizes)
+    knobs = {"UCX_RNDV_THRESH": _thresholds(sizes)}
+    if largest > 8 * K:
+        # What UCX copies through its own buffers goes in segments, each with a CUDA call if an end is on a GPU.
+        # It keeps a segment's length in 16 bits, and hangs from 64K up.
+        knobs["UCX_MM_SEG_SIZE"] = ["60K", "32K"] if one_node else []
+        pipelines = ["put_ppln", "get_ppln"] if workload.gives_mpi_gpu_memory else []
+        knobs["UCX_RNDV_SCHEME"] = [*pipelines, "put_zcopy", "get_zcopy", "am"]
+    if largest > 128 * K and workload.gives_mpi_gpu_memory:
+        knobs["UCX_RNDV_FRAG_SIZE"] = ["host:2M,cuda:4M", "host:128K,cuda:1M"]
+        knobs["UCX_RNDV_FRAG_MEM_TYPES"] = ["host", "cuda"]
+    return knobs
+
+
+def candidates(
+    workload: Workload, sizes: Sequence[int], pml: str, has_ucx: bool, one_node: bool, environment: Mapping[str, str]
+) -> list[Candidate]:
+    """Single changes. Each knob's likeliest value comes before any knob's second, since the budget may end early."""
+    knobs = {"GPUPATH_CHUNK": _chunks(max(sizes))} if workload.chunked else {}
+    if workload.path != "ipc":
+        if pml != "unknown":
+            knobs[UCX.knob] = [name for name in (["ucx", "ob1"] if has_ucx else ["ob1"]) if name != pml]
+        if has_ucx:
+            knobs |= _ucx_knobs(workload, sizes, one_node)
+    rows = []
+    for knob, values in knobs.items():
+        # A value that the user has set may itself be the brake.
+        tried: list[str | None] = [None] if knob in environment and knob != UCX.knob else []
+        tried += [value for value in values if value != environment.get(knob) or knob == UCX.knob]
+        needs = {UCX} if knob.startswith("UCX_") and pml not in ("ucx", "unknown") else set()
+        rows.append([frozenset({Choice(knob, value), *needs}) for value in tried])
+    return [candidate for column in zip_longest(*rows) for candidate in column if candidate]

@@ -1,0 +1,144 @@
+"""Spends a time budget on finding the best candidate, and then on confirming it."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from gpupath.errors import Refusal
+from gpupath.tune.candidates import DEFAULT, Candidate, can_combine, name_of
+from gpupath.tune.decision import FEWEST_PAIRS, LEAST_GAIN
+from gpupath.tune.workload import Launch
+
+MOST_PAIRS = 12
+# Launches take longer at times than their median.
+_SLACK = 1.2
+# What a further setting must seem to gain. It keeps most of those out that only had a lucky launch.
+_WORTHWHILE = 1.05
+_FINALISTS = 3
+_FINAL_ROUNDS = 3
+
+
+class Failure(Exception):
+    """No answer can be given."""
+
+
+def _unconfirmed(candidate: Candidate) -> Failure:
+    return Failure(f"the budget ended before {name_of(candidate)} could be confirmed; raise --budget")
+
+
+@dataclass
+class Search:
+    # Launches a candidate with a time-out.
+    measure: Callable[[Candidate, float], Launch]
+    # The same over sizes from small to large, to see that it breaks none.
+    sweep: Callable[[Candidate, float], Launch]
+    # Seconds.
+    time_left: Callable[[], float]
+    progress: Callable[[str], None]
+    order: random.Random
+    launches: dict[Candidate, list[Launch]] = field(default_factory=dict)
+    rejected: dict[Candidate, str] = field(default_factory=dict)
+    # Seconds that the current step must leave.
+    _reserve: float = 0
+
+    def cost(self, candidate: Candidate) -> float:
+        return median(launch.cost for launch in self.launches[candidate])
+
+    def _seconds(self, candidate: Candidate) -> float:
+        return _SLACK * median(launch.seconds for launch in self.launches.get(candidate, self.launches[DEFAULT]))
+
+    def _ruled_out(self, candidate: Candidate) -> bool:
+        return any(bad <= candidate for bad in self.rejected)
+
+    def _launch(self, candidate: Candidate, *, sweep: bool = False) -> Launch | None:
+        """Nothing if the candidate fails, or if there is no time for it."""
+        available = self.time_left() - self._reserve
+        if self._ruled_out(candidate) or available < self._seconds(candidate):
+            return None
+        patience = max(5, 4 * self._seconds(DEFAULT))
+        launch = (self.sweep if sweep else self.measure)(candidate, min(available, patience))
+        if not launch.problem:
+            return launch
+        # Cut short by the budget, it has shown no fault.
+        if not (launch.timed_out and available < patience):
+            if candidate == DEFAULT:
+                raise Failure(f"the default settings worked at first, and then: {launch.problem}; run gpupath doctor")
+            self.rejected[candidate] = ("at other sizes: " if sweep else "") + launch.problem
+            self.progress(f"  rejected  {name_of(candidate)}")
+        return None
+
+    def _sample(self, candidate: Candidate) -> bool:
+        if (launch := self._launch(candidate)) is None:
+            return False
+        if candidate not in self.launches:
+            self.progress(f"  {self.cost(DEFAULT) / launch.cost:7.2f}x  {name_of(candidate)}")
+        self.launches.setdefault(candidate, []).append(launch)
+        return True
+
+    def _ranked(self) -> list[Candidate]:
+        left = (candidate for candidate in self.launches if candidate and not self._ruled_out(candidate))
+        return sorted(left, key=lambda candidate: self.cost(candidate) * _WORTHWHILE ** len(candidate))
+
+    def _combine(self, singles: Sequence[Candidate]) -> None:
+        """Adds to the leader each other change in turn, the best first. Some help only together with another."""
+        for single in [candidate for candidate in self._ranked() if candidate in singles]:
+            leader = next(iter(self._ranked()), single)
+            if can_combine(leader, single) and leader | single not in self.launches:
+                self._sample(leader | single)
+
+    def _race(self) -> None:
+        """One launch each is too few to choose between the best."""
+        for _ in range(_FINAL_ROUNDS):
+            for candidate in [*self._ranked()[:_FINALISTS], DEFAULT]:
+                self._sample(candidate)
+
+    def best(self, first: Launch, singles: Sequence[Candidate]) -> Candidate | None:
+        """The candidate that seems fastest, if any seems faster than the default, of which `first` is a launch."""
+        self.launches[DEFAULT] = [first]
+        each, left = self._seconds(DEFAULT), self.time_left()
+        if left < (needed := (2 * FEWEST_PAIRS + 4) * each):
+            raise Refusal(
+                f"--budget is too short to try a setting and confirm it, at {first.seconds:.2g} s for a launch; "
+                f"give at least {1.25 * needed + 2 * each + 3:.0f}s, or fewer sizes"
+            )
+        confirming = 2 * each * min(max(0.4 * left / (2 * each), FEWEST_PAIRS + 1), MOST_PAIRS + 1)
+        searching = left - confirming
+        # The single changes come first, but leave a little for the other steps if there is enough.
+        self._reserve = confirming + (0.25 * searching if searching > 8 * each else 0)
+        for candidate in singles:
+            self._sample(candidate)
+        self._reserve = confirming + min(0.12 * searching, _FINAL_ROUNDS * (_FINALISTS + 1) * each)
+        self._combine(singles)
+        self._reserve = confirming
+        self._race()
+        if len(self.launches) == 1 and not self.rejected:
+            raise Failure("the budget ended before any setting was measured; raise --budget")
+        self._reserve = 0
+        for candidate in self._ranked():
+            if self.cost(DEFAULT) / self.cost(candidate) > LEAST_GAIN:
+                # A program that takes these settings sends other sizes as well.
+                if self._launch(candidate, sweep=True):
+                    return candidate
+                if not self._ruled_out(candidate):
+                    raise _unconfirmed(candidate)
+        return None
+
+    def confirm(self, candidate: Candidate) -> tuple[list[Launch], list[Launch]] | None:
+        """Fresh launches of the default and the candidate, since the search's figures favour its lucky winner.
+
+        Nothing if the candidate fails now. The number of launches never depends on their figures.
+        """
+        fresh: dict[Candidate, list[Launch]] = {DEFAULT: [], candidate: []}
+        for _ in range(MOST_PAIRS):
+            # Side by side, so that a drift hits both, and in random order, so that a rhythm does.
+            pair = {each: self._launch(each) for each in self.order.sample([DEFAULT, candidate], 2)}
+            if candidate in self.rejected:
+                return None
+            if None in pair.values():
+                break
+            for each, launch in pair.items():
+                fresh[each] += [launch] if launch else []
+        if len(fresh[candidate]) < FEWEST_PAIRS:
+            raise _unconfirmed(candidate)
+        return fresh[DEFAULT], fresh[candidate]

@@ -1,0 +1,108 @@
+"""One tuning, from the first launch to the verdict."""
+
+import os
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from gpupath import bench, jobs, processes
+from gpupath.errors import Refusal
+from gpupath.jobs import Job
+from gpupath.settings import Settings
+from gpupath.tune.candidates import DEFAULT, Candidate, candidates, name_of, settings_of
+from gpupath.tune.decision import Speedup, speedup
+from gpupath.tune.search import Failure, Search
+from gpupath.tune.workload import Launch, Workload
+from gpupath.units import counted
+
+# Launches differ by more than the figures within one, so many brief launches tell more than a few long ones.
+_BRIEF = ["--budget=100ms", "--precision=3"]
+_ONCE = ["--budget=1ms"]
+_SWEEP = "16M,4M,1M,256K,64K,16K,4K,1K,64,1"
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    candidate: Candidate
+    default: list[Launch]
+    tuned: list[Launch]
+
+    def overall(self) -> Speedup:
+        return speedup([launch.cost for launch in self.default], [launch.cost for launch in self.tuned])
+
+    def at(self, size: int) -> Speedup:
+        return speedup([launch.costs[size] for launch in self.default], [launch.costs[size] for launch in self.tuned])
+
+
+@dataclass(frozen=True)
+class Tuning:
+    workload: Workload
+    # A launch with the default settings.
+    first: Launch
+    tried: int
+    untried: int
+    rejected: dict[Candidate, str]
+    confirmation: Confirmation | None
+
+    @property
+    def settings(self) -> Settings:
+        won = self.confirmation and self.confirmation.overall().faster
+        return settings_of(self.confirmation.candidate) if self.confirmation and won else {}
+
+
+def _insist(job: Job, *, may_skip: bool = False) -> None:
+    outcome, reason = job.outcome()
+    if outcome == "refused" or (outcome == "skipped" and not may_skip):
+        raise Refusal(reason)
+    if outcome == "hung":
+        raise Failure("a launch with the default settings outlasted --budget; raise it, or run gpupath doctor")
+    if outcome not in ("works", "skipped"):
+        raise Failure(f"the transfer fails with the default settings: {reason}; run gpupath doctor")
+
+
+def tune(workload: Workload, budget: float, progress: Callable[[str], None]) -> Tuning:
+    with jobs.session() as session:
+        # What is kept back pays for ending a job that hangs at the last moment, and MPS.
+        deadline = time.monotonic() + budget - processes.GRACE_SECONDS - 0.5
+
+        def time_left() -> float:
+            return deadline - time.monotonic()
+
+        if time_left() < 1:
+            raise Refusal(f"--budget {budget:g}s is too short for the launches that a tuning takes; try 60s")
+        # This launch fills the file caches, and spells out the sizes.
+        warm_up = session.run([*workload.arguments(), *_ONCE], {}, time_left())
+        _insist(warm_up, may_skip=True)
+        # From large to small, so that no size is skipped on a forecast.
+        sizes = sorted((int(case.params["bytes"]) for case in warm_up.cases), reverse=True)
+        descending = replace(workload, sizes=",".join(map(str, sizes)))
+        job = session.run([*descending.arguments(), *_BRIEF], {}, max(0, time_left()))
+        _insist(job)
+        pml = str(job.cases[0].run.mpi.get("pml", "unknown"))
+        first = workload.launch_of(job, {}, "unknown")
+
+        def launcher(load: Workload, sampling: list[str]) -> Callable[[Candidate, float], Launch]:
+            def launch(candidate: Candidate, timeout: float) -> Launch:
+                settings = settings_of(candidate)
+                job = session.run([*load.arguments(), *sampling], settings, timeout)
+                return load.launch_of(job, settings, settings.get("OMPI_MCA_pml") or pml)
+
+            return launch
+
+        measure = launcher(descending, _BRIEF)
+        sweep = launcher(replace(workload, test="latency", sizes=_SWEEP), _ONCE)
+        # Under another PML, UCX need not be loaded, and only a launch tells whether it is there.
+        has_ucx = pml != "unknown" or bool(bench.listing().get("ucx"))
+        singles = candidates(workload, sizes, pml, has_ucx, job.cases[0].shape["nodes"] == 1, os.environ)
+        if not singles:
+            raise Refusal(f"gpupath knows no settings of {bench.listing()['mpi']['library']}; tune --path pipelined")
+        progress(f"Trying {counted(len(singles), 'setting')}. Speed against the default, from one noisy launch each:")
+        search = Search(measure, sweep, time_left, progress, random.Random())
+        confirmation = None
+        if best := search.best(first, singles):
+            progress(f"Confirming {name_of(best)} in fresh launches")
+            confirmation = Confirmation(best, *fresh) if (fresh := search.confirm(best)) else None
+    tried = (search.launches.keys() | search.rejected.keys()) - {DEFAULT}
+    untried = [one for one in singles if one not in tried and not any(bad <= one for bad in search.rejected)]
+    return Tuning(workload, first, len(tried), len(untried), search.rejected, confirmation)

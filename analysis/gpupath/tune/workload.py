@@ -1,0 +1,96 @@
+"""The transfer to be tuned, and one launch of it."""
+
+import re
+from dataclasses import dataclass, field
+from statistics import geometric_mean
+
+from gpupath import bench
+from gpupath.errors import Refusal
+from gpupath.jobs import Job
+from gpupath.results import Case
+from gpupath.settings import Settings
+
+# Paths on which MPI carries no data, and no chunk size applies.
+_UNTUNABLE = ("kernel", "nccl")
+
+
+@dataclass(frozen=True)
+class Launch:
+    seconds: float
+    # By size, a figure that grows with the time taken. Empty if there is a problem.
+    costs: dict[int, float] = field(default_factory=dict)
+    problem: str = ""
+    timed_out: bool = False
+    cases: dict[int, Case] = field(default_factory=dict)
+
+    @property
+    def cost(self) -> float:
+        """Every size counts the same."""
+        return geometric_mean(self.costs.values())
+
+
+@dataclass(frozen=True)
+class Workload:
+    test: str
+    path: str
+    src: str
+    dst: str
+    sizes: str
+
+    @classmethod
+    def checked(cls, test: str, path: str, src: str | None, dst: str, sizes: str) -> "Workload":
+        """The sizes are left to gpupath-bench, which alone knows their syntax."""
+        src = ("device" if bench.listing()["gpus"] else "pageable") if src is None else src
+        for axis, value in (("test", test), ("path", path), ("src", src), ("dst", dst)):
+            if value not in (choices := bench.choices("p2p", axis)):
+                raise Refusal(f"--{axis}: unknown value '{value}'; choose one of {', '.join(choices)}")
+        if not re.fullmatch(r"[\w ,:]+", sizes, re.ASCII):
+            raise Refusal(f"--bytes: '{sizes}' is not a list of sizes such as 8,1M or a range such as 4K:4M")
+        workload = cls(test, path, src, src if dst == "same" else dst, sizes)
+        if path in _UNTUNABLE or (path == "ipc" and not workload.chunked):
+            raise Refusal(f"--path {path} has no settings to tune with this memory; tune direct, staged or pipelined")
+        return workload
+
+    @property
+    def metric(self) -> str:
+        return "bandwidth" if self.test == "bibandwidth" else self.test
+
+    @property
+    def chunked(self) -> bool:
+        return self.path == "pipelined" or (self.path == "ipc" and "pageable" in (self.src, self.dst))
+
+    @property
+    def gives_mpi_gpu_memory(self) -> bool:
+        return self.path == "direct" and not {self.src, self.dst} <= {"pageable", "pinned"}
+
+    def arguments(self) -> list[str]:
+        axes = {"test": self.test, "path": self.path, "src": self.src, "dst": self.dst, "bytes": self.sizes}
+        return ["p2p", *(f"--{name}={value}" for name, value in axes.items())]
+
+    def launch_of(self, job: Job, settings: Settings, pml: str) -> Launch:
+        """`pml` is the one that these settings are meant for."""
+        outcome, reason = job.outcome()
+        if outcome != "works":
+            label = {"error": "failed", "hung": "hung, or is far slower"}.get(outcome, outcome.replace("-", " "))
+            return Launch(job.seconds, problem=f"{label}: {reason}", timed_out=outcome == "hung")
+        if reason := _without_effect(job, settings, pml):
+            return Launch(job.seconds, problem=f"no effect: {reason}")
+        cases = {int(case.params["bytes"]): case for case in job.cases}
+        figures = {size: case.metrics[self.metric].value for size, case in cases.items()}
+        if empty := [size for size, figure in figures.items() if figure == 0]:
+            raise Refusal(f"--bytes: messages of {empty[0]} bytes have no {self.metric} to improve")
+        costs = {size: figure if self.metric == "latency" else 1 / figure for size, figure in figures.items()}
+        return Launch(job.seconds, costs, cases=cases)
+
+
+def _without_effect(job: Job, settings: Settings, pml: str) -> str:
+    seen = job.run.environment if job.run else {}
+    used = next((str(case.evidence["pml"]) for case in job.cases if "pml" in case.evidence), "unknown")
+    if "unknown" not in (used, pml) and used != pml:
+        return f"MPI used the PML {used} and not {pml}"
+    for name, value in settings.items():
+        if value is not None and seen.get(name) != value:
+            return f"the ranks did not get {name}"
+        if re.search(rf"unused env.*\b{name}\b", job.output):
+            return f"this UCX does not know {name}"
+    return ""

@@ -1,0 +1,293 @@
+"""The doctor against real bad settings, and against known faults of a stand-in."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import stand_in
+from gpupath import bench as program
+from gpupath import jobs, launch, reader
+from gpupath.doctor import operations
+from gpupath.doctor.cures import Healer
+from gpupath.doctor.trials import Examiner
+from support import NO_GPU, gpupath
+
+CLEAN = {name: value for name, value in os.environ.items() if not name.startswith(("UCX_", "OMPI_MCA_"))}
+HOST_ONLY = CLEAN | NO_GPU
+DEVICE_POINTER = "('device' in args or 'async' in args) and '=ipc' not in args"
+
+
+@pytest.fixture
+def bundled():
+    if not program.listing()["mpi"]["bundled"]:
+        pytest.skip("needs the bundled Open MPI and UCX")
+
+
+def doctor(env, *options):
+    done = gpupath("doctor", "--json", *options, env=env)
+    assert done.returncode in (0, 1), done.stderr
+    found = json.loads(done.stdout)
+    assert done.returncode == (0 if found["healthy"] else 1)
+    return found
+
+
+def outcomes(found):
+    return {trial["name"]: trial["outcome"] for trial in found["trials"]}
+
+
+def faults(found):
+    """Leaves out the fault of hiding this machine's GPU, if it has one."""
+    return {f["code"]: f for f in found["findings"] if f["severity"] == "fault" and f["code"] != "unusable-gpu"}
+
+
+def alive(pid):
+    try:
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def test_without_a_gpu_the_host_operations_are_tried_and_no_others():
+    found = doctor(HOST_ONLY | {"UCX_SECRET_TOKEN": "hunter2", "UCX_WARN_UNUSED_ENV_VARS": "n"})
+    assert outcomes(found) == {op.name: "works" for op in operations.ON_HOST} | {
+        op.name: "not-tried" for op in operations.ON_GPU
+    }
+    assert (faults(found), found["variables"]) == ({}, {})
+    assert found["healthy"] == (not found["nvidia_cards"])
+    assert found["versions"]["mpi"] == program.listing()["mpi"]["library"]
+    assert found["environment"]["UCX_WARN_UNUSED_ENV_VARS"] == "n"
+    assert "hunter2" not in json.dumps(found)
+
+
+def test_the_program_accepts_every_operation():
+    with jobs.session() as session:
+        trials = [Examiner(session, 60).attempt(operation, NO_GPU) for operation in operations.ON_GPU]
+    assert [(trial.outcome, trial.detail[:6]) for trial in trials] == [("skipped", "no GPU")] * len(trials)
+
+
+@pytest.mark.parametrize(
+    ("settings", "guilty"),
+    [
+        ({"UCX_TLS": "nonesuch", "UCX_RNDV_THRESH": "8K"}, ["UCX_TLS"]),
+        ({"UCX_TLS": "self", "UCX_RNDV_SCHEME": "bad", "UCX_RNDV_THRESH": "8K"}, ["UCX_RNDV_SCHEME", "UCX_TLS"]),
+    ],
+)
+def test_settings_that_mpi_cannot_start_with_are_told_from_harmless_ones(bundled, settings, guilty):
+    found = doctor(HOST_ONLY | settings)
+    (fault,) = faults(found).values()
+    assert (fault["code"], fault["confirmed"], fault["settings"]) == ("host-send", True, dict.fromkeys(guilty))
+    assert "UCX" in fault["detail"]
+    assert outcomes(found)["host-datatype"] == "not-tried"
+
+
+def test_the_text_gives_cause_and_cure(bundled):
+    done = gpupath("doctor", env=HOST_ONLY | {"UCX_TLS": "nonesuch"})
+    assert done.returncode == 1
+    assert "Cause: MPI does not work here with UCX_TLS=nonesuch\n  Cure:  unset UCX_TLS\n  Confirmed" in done.stdout
+
+
+def test_ucx_asked_for_and_another_pml_used(bundled):
+    fault = faults(doctor(HOST_ONLY | {"UCX_TLS": "sm,self", "OMPI_MCA_pml": "ucx,ob1", "OMPI_MCA_pml_ucx_tls": "x"}))
+    assert fault["wrong-pml"]["confirmed"]
+    assert fault["wrong-pml"]["settings"]["OMPI_MCA_pml_ucx_tls"] == "any"
+
+
+def test_a_device_that_ucx_lacks_is_a_warning_while_the_send_works(bundled):
+    found = doctor(HOST_ONLY | {"UCX_NET_DEVICES": "nonesuch:1"})
+    (warning,) = [finding for finding in found["findings"] if finding["code"] == "ucx-setting"]
+    assert (warning["severity"], warning["cure"]) == ("warning", "correct or unset UCX_NET_DEVICES")
+    assert faults(found) == {}
+
+
+def test_an_mpirun_on_path_that_starts_lone_ranks(tmp_path):
+    mpirun = tmp_path / "mpirun"
+    mpirun.write_text(
+        '#!/bin/sh\n[ "$1" = --version ] && exec echo HYDRA 4\nshift 2\nPMI_SIZE=2 PMI_RANK=0 exec "$@"\n'
+    )
+    mpirun.chmod(0o755)
+    found = doctor(HOST_ONLY | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    (warning,) = [finding for finding in found["findings"] if finding["code"] == "mpirun"]
+    assert warning["cause"].startswith(f"{mpirun} does not belong to")
+    assert warning["cure"] == f"start jobs with {program.listing()['mpi']['launcher']}"
+
+
+def test_an_srun_that_needs_pmix(bundled, tmp_path):
+    srun = tmp_path / "srun"
+    srun.write_text(f"""#!/bin/sh
+        while [ "$1" != -n ]; do shift; done
+        [ "$SLURM_MPI_TYPE" = pmix ] && exec {shlex.join(launch.command(2)[:-3])} "$@"
+        shift 2; SLURM_NTASKS=2 SLURM_PROCID=0 exec "$@"
+    """)
+    srun.chmod(0o755)
+    with jobs.session() as session:
+        examiner = Examiner(session, 60)
+        trial = examiner.attempt(replace(operations.HOST_SEND, name="srun", launcher=(str(srun),)))
+        finding = Healer(examiner, [trial]).explain(trial)
+    assert trial.outcome == "refused"
+    assert (finding.severity, finding.confirmed, finding.cure) == ("warning", True, "export SLURM_MPI_TYPE=pmix")
+
+
+def test_a_healthy_gpu_node_takes_five_jobs(tmp_path):
+    found = doctor(stand_in.environment(tmp_path, "None", gpu=True))
+    assert outcomes(found) == {op.name: "works" for op in (operations.HOST_SEND, *operations.ON_GPU)}
+    assert (found["healthy"], found["variables"]) == (True, {})
+    assert sum(rank["first"] for rank in stand_in.launches(tmp_path)) == 5
+
+
+def test_ucx_tls_without_cuda_copy_is_found_and_its_cure_confirmed(bundled, tmp_path):
+    rules = f"'crash' if {DEVICE_POINTER} and 'cuda_copy' not in env['UCX_TLS'] else None"
+    found = doctor(stand_in.environment(tmp_path, rules, gpu=True) | {"UCX_TLS": "sm,self"})
+    assert list(faults(found)) == ["send", "async", "datatype", "collective"]
+    for fault in faults(found).values():
+        assert (fault["confirmed"], fault["cure"]) == (True, "export UCX_TLS=sm,self,cuda_copy,cuda_ipc")
+    assert set(found["variables"]) == {operation.skip_variable for operation in operations.THROUGH_MPI}
+    assert outcomes(found)["ipc"] == "works"
+
+
+def test_run_skips_what_crashes_and_runs_what_mpi_only_disowns(bundled, tmp_path):
+    rules = "'crash' if 'GPUPATH_TRY_ANYWAY' in env and 'datatype' in args and env[OPAL] == '0' else None"
+    env = stand_in.environment(
+        tmp_path, rules.replace("OPAL", "'OMPI_MCA_opal_cuda_support'"), gpu=True, cuda_aware=False
+    )
+    env |= {"OMPI_MCA_opal_cuda_support": "0"}
+    done = gpupath("run", "--only", "transfer", "--budget", "20ms", "--output", tmp_path / "out", env=env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Cure:  export OMPI_MCA_opal_cuda_support=1\n  Confirmed" in done.stdout
+    assert "Skipping the cases that need: derived datatype in device memory\n" in done.stdout
+    variables = json.loads((tmp_path / "out/doctor.json").read_text())["variables"]
+    assert set(variables) == {"GPUPATH_CUDA_AWARE", "GPUPATH_SKIP_DATATYPE"}
+    assert "opal_cuda_support is 0" in variables["GPUPATH_SKIP_DATATYPE"]
+    for run in reader.read([tmp_path / "out"]).runs:
+        assert variables.items() <= run.environment.items()
+        assert "GPUPATH_TRY_ANYWAY" not in run.environment
+
+
+def test_wrong_data_is_never_a_skip_and_fails_the_run(tmp_path):
+    env = stand_in.environment(tmp_path, "'corrupt' if '=ipc' in args else None", gpu=True)
+    done = gpupath("run", "--only", "transfer", "--budget", "20ms", "--output", tmp_path / "out", env=env)
+    assert done.returncode == 1
+    assert json.loads((tmp_path / "out/doctor.json").read_text())["variables"] == {}
+    assert "doctor: CUDA IPC delivered wrong data" in reader.read([tmp_path / "out"]).problems()[0]
+
+
+def test_run_can_leave_the_doctor_out(tmp_path):
+    env = stand_in.environment(tmp_path, "None")
+    done = gpupath("run", "--no-doctor", "--only", "transfer", "--budget", "20ms", "--output", tmp_path / "o", env=env)
+    assert done.returncode == 0
+    assert {rank["args"].split()[0] for rank in stand_in.launches(tmp_path)} == {"transfer"}
+    assert not (tmp_path / "o/doctor.json").exists()
+
+
+def test_an_mpi_without_cuda_is_named_and_no_cure_is_claimed(tmp_path):
+    found = doctor(stand_in.environment(tmp_path, f"'crash' if {DEVICE_POINTER} else None", gpu=True, cuda_aware=False))
+    assert outcomes(found)["send"] == "crashed"
+    assert "CUDA support" in faults(found)["send"]["cause"]
+    assert "--path staged" in found["variables"]["GPUPATH_SKIP_SEND"]
+    assert not any(fault["confirmed"] for fault in faults(found).values())
+    assert "GPUPATH_CUDA_AWARE" not in found["variables"]
+
+
+def test_where_no_cure_works_the_programs_own_guard_names_the_cause(tmp_path):
+    rules = "None if 'async' not in args else 'crash' if env['GPUPATH_TRY_ANYWAY'] == '1' else 'skip'"
+    (fault,) = faults(doctor(stand_in.environment(tmp_path, rules, gpu=True))).values()
+    assert (fault["code"], fault["confirmed"]) == ("async", False)
+    assert fault["cause"].startswith("no GPU")
+
+
+@pytest.mark.parametrize(("where", "code"), [("probe", "collective"), ("pageable,device", "sends")])
+def test_a_crash_that_does_not_come_again_gets_no_cure(bundled, tmp_path, where, code):
+    mark = f"Path('{tmp_path}/once')"
+    rules = f"'crash' if '{where}' in args and not {mark}.exists() and not {mark}.touch() else None"
+    (fault,) = faults(doctor(stand_in.environment(tmp_path, rules, gpu=True))).values()
+    assert (fault["code"], fault["confirmed"], fault["settings"]) == (code, False, {})
+    assert fault["cause"].startswith("unknown")
+
+
+def test_a_hang_and_an_error_are_skipped_and_leave_nothing_behind(tmp_path):
+    env = stand_in.environment(
+        tmp_path, "'hang' if '=ipc' in args else 'error' if 'mapped' in args else None", gpu=True
+    )
+    found = doctor(env, "--timeout", "6s")
+    assert (outcomes(found)["ipc"], outcomes(found)["mapping"]) == ("hung", "error")
+    assert "stopped after 6 s" in found["variables"]["GPUPATH_SKIP_IPC"]
+    assert "an error was injected" in found["variables"]["GPUPATH_SKIP_MAPPING"]
+    assert eventually(lambda: not any(alive(rank["pid"]) for rank in stand_in.launches(tmp_path)))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_ends_the_ranks_and_they_dump_no_core(tmp_path, number):
+    env = stand_in.environment(tmp_path, "'hang'") | {"TMPDIR": str(tmp_path)}
+    command = ["sh", "-c", 'ulimit -c "$(ulimit -Hc)"; exec "$@"', "sh", sys.executable, "-m", "gpupath", "doctor"]
+    with subprocess.Popen(command, env=env) as process:
+        assert eventually(lambda: len(stand_in.launches(tmp_path)) == 2)
+        pids = [rank["pid"] for rank in stand_in.launches(tmp_path)]
+        limits = Path(f"/proc/{pids[0]}/limits").read_text()
+        process.send_signal(number)
+    assert process.returncode == 128 + number
+    assert " ".join(limits.split()).count("Max core file size 0 0") == 1
+    assert eventually(lambda: not any(map(alive, pids)))
+    assert list(tmp_path.glob(".gpupath-jobs-*")) == []
+
+
+def test_open_mpi_is_told_to_take_the_variables_to_other_nodes(bundled):
+    assert "-x GPUPATH_SKIP_IPC -x UCX_TLS -n" in " ".join(
+        launch.command(2, variables=["UCX_TLS", "HOME", "GPUPATH_SKIP_IPC"])
+    )
+
+
+def test_a_bad_time_out_is_refused():
+    done = gpupath("doctor", "--timeout", "soon")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "--timeout: 'soon' is not a time" in done.stderr
+
+
+@pytest.mark.gpu
+def test_a_real_gpu_is_healthy(bundled):
+    found = doctor(CLEAN)
+    assert (found["healthy"], found["variables"]) == (True, {}), found["findings"]
+    assert {outcomes(found)[operation.name] for operation in operations.THROUGH_MPI} == {"works"}
+    assert [gpu["uuid"] for gpu in found["gpus"]] == [gpu["uuid"] for gpu in program.listing()["gpus"]]
+    if shutil.which("nvidia-smi"):
+        assert found["versions"]["driver"][0].isdigit()
+        assert found["gpus"][0]["pcie"]["width"] == found["gpus"][0]["pcie"]["max_width"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("settings", "broken", "cure"),
+    [
+        ({"UCX_TLS": "sm,self"}, "send", {"UCX_TLS": "sm,self,cuda_copy,cuda_ipc"}),
+        ({"OMPI_MCA_opal_cuda_support": "0"}, "collective", {"OMPI_MCA_opal_cuda_support": "1"}),
+    ],
+)
+def test_real_crashes_on_a_gpu_get_a_confirmed_cure(bundled, settings, broken, cure):
+    found = doctor(CLEAN | settings)
+    assert outcomes(found)[broken] == "crashed", found["trials"]
+    assert all((fault["confirmed"], fault["settings"]) == (True, cure) for fault in faults(found).values())
+    assert f"GPUPATH_SKIP_{broken.upper()}" in found["variables"]
+    assert ("GPUPATH_CUDA_AWARE" in found["variables"]) == (broken != "send")
+
+
+@pytest.mark.gpu
+def test_a_hidden_gpu_is_a_fault_with_its_cause():
+    found = doctor(HOST_ONLY)
+    if not found["nvidia_cards"]:
+        pytest.skip("sysfs shows no PCI devices")
+    assert found["findings"][0]["code"] == "unusable-gpu"
+    assert "CUDA_VISIBLE_DEVICES" in found["findings"][0]["cause"]
