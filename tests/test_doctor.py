@@ -103,7 +103,7 @@ def test_the_text_gives_cause_and_cure(bundled):
 
 
 def test_ucx_asked_for_and_another_pml_used(bundled):
-    fault = faults(doctor(HOST_ONLY | {"UCX_TLS": "sm,self", "OMPI_MCA_pml": "ucx,ob1", "OMPI_MCA_pml_ucx_tls": "x"}))
+    fault = faults(doctor(HOST_ONLY | {"UCX_TLS": "sm,self", "OMPI_MCA_pml": "^cm", "OMPI_MCA_pml_ucx_tls": "x"}))
     assert fault["wrong-pml"]["confirmed"]
     assert fault["wrong-pml"]["settings"]["OMPI_MCA_pml_ucx_tls"] == "any"
 
@@ -143,10 +143,11 @@ def test_an_srun_that_needs_pmix(bundled, tmp_path):
     assert (finding.severity, finding.confirmed, finding.cure) == ("warning", True, "export SLURM_MPI_TYPE=pmix")
 
 
-def test_a_healthy_gpu_node_takes_five_jobs(tmp_path):
-    found = doctor(stand_in.environment(tmp_path, "None", gpu=True))
-    assert outcomes(found) == {op.name: "works" for op in (operations.HOST_SEND, *operations.ON_GPU)}
-    assert (found["healthy"], found["variables"]) == (True, {})
+def test_the_text_shows_the_gpu_and_says_what_is_unknown(tmp_path):
+    done = gpupath("doctor", env=stand_in.environment(tmp_path, "None", gpu=True))
+    assert "GPU 00fe:00:00.0: Stand-in\n  PCIe link             generation unknown of unknown" in done.stdout
+    assert done.stdout.endswith("7 of 7 operations tried worked; no fault found.\n")
+    # A job takes seconds to start on a GPU, and every gpupath run waits for them.
     assert sum(rank["first"] for rank in stand_in.launches(tmp_path)) == 5
 
 
@@ -166,7 +167,7 @@ def test_run_skips_what_crashes_and_runs_what_mpi_only_disowns(bundled, tmp_path
         tmp_path, rules.replace("OPAL", "'OMPI_MCA_opal_cuda_support'"), gpu=True, cuda_aware=False
     )
     env |= {"OMPI_MCA_opal_cuda_support": "0"}
-    done = gpupath("run", "--only", "transfer", "--budget", "20ms", "--output", tmp_path / "out", env=env)
+    done = gpupath("run", "--only", "matrix", "--budget", "20ms", "--output", tmp_path / "out", env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Cure:  export OMPI_MCA_opal_cuda_support=1\n  Confirmed" in done.stdout
     assert "Skipping the cases that need: derived datatype in device memory\n" in done.stdout
@@ -180,7 +181,7 @@ def test_run_skips_what_crashes_and_runs_what_mpi_only_disowns(bundled, tmp_path
 
 def test_wrong_data_is_never_a_skip_and_fails_the_run(tmp_path):
     env = stand_in.environment(tmp_path, "'corrupt' if '=ipc' in args else None", gpu=True)
-    done = gpupath("run", "--only", "transfer", "--budget", "20ms", "--output", tmp_path / "out", env=env)
+    done = gpupath("run", "--only", "matrix", "--budget", "20ms", "--output", tmp_path / "out", env=env)
     assert done.returncode == 1
     assert json.loads((tmp_path / "out/doctor.json").read_text())["variables"] == {}
     assert "doctor: CUDA IPC delivered wrong data" in reader.read([tmp_path / "out"]).problems()[0]
@@ -188,9 +189,9 @@ def test_wrong_data_is_never_a_skip_and_fails_the_run(tmp_path):
 
 def test_run_can_leave_the_doctor_out(tmp_path):
     env = stand_in.environment(tmp_path, "None")
-    done = gpupath("run", "--no-doctor", "--only", "transfer", "--budget", "20ms", "--output", tmp_path / "o", env=env)
+    done = gpupath("run", "--no-doctor", "--only", "matrix", "--budget", "20ms", "--output", tmp_path / "o", env=env)
     assert done.returncode == 0
-    assert {rank["args"].split()[0] for rank in stand_in.launches(tmp_path)} == {"transfer"}
+    assert {rank["args"].split()[0] for rank in stand_in.launches(tmp_path)} == {"matrix"}
     assert not (tmp_path / "o/doctor.json").exists()
 
 
@@ -223,9 +224,9 @@ def test_a_hang_and_an_error_are_skipped_and_leave_nothing_behind(tmp_path):
     env = stand_in.environment(
         tmp_path, "'hang' if '=ipc' in args else 'error' if 'mapped' in args else None", gpu=True
     )
-    found = doctor(env, "--timeout", "6s")
+    found = doctor(env, "--timeout", "5s")
     assert (outcomes(found)["ipc"], outcomes(found)["mapping"]) == ("hung", "error")
-    assert "stopped after 6 s" in found["variables"]["GPUPATH_SKIP_IPC"]
+    assert "stopped after 5 s" in found["variables"]["GPUPATH_SKIP_IPC"]
     assert "an error was injected" in found["variables"]["GPUPATH_SKIP_MAPPING"]
     assert eventually(lambda: not any(alive(rank["pid"]) for rank in stand_in.launches(tmp_path)))
 

@@ -40,7 +40,7 @@ class Speedup:
 
 
 def speedup(default: Sequence[float], candidate: Sequence[float]) -> Speedup:
-    """From one time per launch: the Hodges-Lehmann ratio, with the exact interval of the rank-sum test.
+    """From one time per launch: the ratio of the medians, with the exact interval of the rank-sum test.
 
     It assumes no distribution, and one disturbed launch moves it little.
     """
@@ -49,6 +49,7 @@ def speedup(default: Sequence[float], candidate: Sequence[float]) -> Speedup:
     allowed, cut = RISK * math.comb(m + n, m), 0
     while (allowed := allowed - _orderings(m, n, cut)) >= 0:
         cut += 1
+    value = median(default) / median(candidate)
     if cut == 0:
-        return Speedup(median(ratios), 0, math.inf)
-    return Speedup(median(ratios), ratios[cut - 1], ratios[-cut])
+        return Speedup(value, 0, math.inf)
+    return Speedup(value, ratios[cut - 1], ratios[-cut])

@@ -9,6 +9,7 @@ from gpupath.errors import Refusal
 from gpupath.tune.candidates import DEFAULT, Candidate, can_combine, name_of
 from gpupath.tune.decision import FEWEST_PAIRS, LEAST_GAIN
 from gpupath.tune.workload import Launch
+from gpupath.units import counted
 
 MOST_PAIRS = 12
 # Launches take longer at times than their median.
@@ -102,6 +103,7 @@ class Search:
                 f"--budget is too short to try a setting and confirm it, at {first.seconds:.2g} s for a launch; "
                 f"give at least {1.25 * needed + 2 * each + 3:.0f}s, or fewer sizes"
             )
+        self.progress(f"Trying {counted(len(singles), 'setting')}. Speed against the default, from one noisy launch:")
         confirming = 2 * each * min(max(0.4 * left / (2 * each), FEWEST_PAIRS + 1), MOST_PAIRS + 1)
         searching = left - confirming
         # The single changes come first, but leave a little for the other steps if there is enough.

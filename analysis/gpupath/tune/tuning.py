@@ -14,7 +14,6 @@ from gpupath.tune.candidates import DEFAULT, Candidate, candidates, name_of, set
 from gpupath.tune.decision import Speedup, speedup
 from gpupath.tune.search import Failure, Search
 from gpupath.tune.workload import Launch, Workload
-from gpupath.units import counted
 
 # Launches differ by more than the figures within one, so many brief launches tell more than a few long ones.
 _BRIEF = ["--budget=100ms", "--precision=3"]
@@ -97,7 +96,6 @@ def tune(workload: Workload, budget: float, progress: Callable[[str], None]) -> 
         singles = candidates(workload, sizes, pml, has_ucx, job.cases[0].shape["nodes"] == 1, os.environ)
         if not singles:
             raise Refusal(f"gpupath knows no settings of {bench.listing()['mpi']['library']}; tune --path pipelined")
-        progress(f"Trying {counted(len(singles), 'setting')}. Speed against the default, from one noisy launch each:")
         search = Search(measure, sweep, time_left, progress, random.Random())
         confirmation = None
         if best := search.best(first, singles):
