@@ -27,5 +27,6 @@ endif()
 
 add_executable(gpupath-bench main.cpp)
 target_link_libraries(gpupath-bench PRIVATE gpupath_benchmarks)
+target_link_options(gpupath-bench PRIVATE LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/ucx/listener.symbols)
 set_target_properties(gpupath-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS gpupath-bench)

@@ -1,5 +1,6 @@
 #include "benchmarks/harness/runner.hpp"
 #include "benchmarks/memory/mapped.hpp"
+#include "benchmarks/paths/nccl.hpp"
 
 namespace gpupath {
 
@@ -7,11 +8,16 @@ Benchmark matrix_benchmark();
 Benchmark transfer_benchmark();
 Benchmark p2p_benchmark();
 Benchmark halo_benchmark();
+Benchmark probe_benchmark();
 
 }  // namespace gpupath
 
 int main(int argc, char** argv) {
     using namespace gpupath;
-    return run_program({matrix_benchmark(), transfer_benchmark(), p2p_benchmark(), halo_benchmark()}, close_mapping,
-                       argc, argv);
+    const auto clean_up = [] {
+        close_nccl();
+        close_mapping();
+    };
+    return run_program({matrix_benchmark(), transfer_benchmark(), p2p_benchmark(), halo_benchmark(), probe_benchmark()},
+                       clean_up, argc, argv);
 }

@@ -6,7 +6,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(with_cuda)
-  target_sources(gpupath_kernels PRIVATE bytes.cu matrix.cu stencil.cu)
+  target_sources(gpupath_kernels PRIVATE bytes.cu matrix.cu peer.cu stencil.cu stencil_faces.cu stencil_step.cu)
   target_compile_options(gpupath_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>)
 else()
   target_sources(gpupath_kernels PRIVATE without_cuda.cpp)

@@ -20,6 +20,8 @@ struct HostIo {
     std::uint32_t (*sum)(const std::uint32_t* data, std::size_t begin, std::size_t end);
     // A copy into or out of write-combined memory. Both pointers are aligned to 64 bytes.
     void (*copy)(std::byte* to, const std::byte* from, std::size_t bytes, Stores stores);
+    // A copy of data that is not in the cache and that this core will not use, at any alignment.
+    void (*pass_on)(std::byte* to, const std::byte* from, std::size_t bytes);
 };
 
 // The fastest form that this processor runs.

@@ -34,10 +34,12 @@ void copy(std::byte* to, const std::byte* from, std::size_t bytes, Stores /*stor
     fence();
 }
 
+void pass_on(std::byte* to, const std::byte* from, std::size_t bytes) { copy(to, from, bytes, Stores::ordinary); }
+
 }  // namespace
 
 const HostIo& portable_host_io() {
-    static constexpr HostIo io{"portable", write, sum, copy};
+    static constexpr HostIo io{"portable", write, sum, copy, pass_on};
     return io;
 }
 

@@ -1,6 +1,7 @@
 // The AVX2 form of host_io.hpp, chosen at run time. All x86 intrinsics are here.
 #include <immintrin.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <numeric>
@@ -85,10 +86,30 @@ bool on_boundary(const std::uint32_t* address) { return reinterpret_cast<std::ui
     _mm_sfence();
 }
 
+// The processor prefetches only within a page, so reading several at once keeps more loads in flight.
+[[gnu::target("avx2")]] void pass_on(std::byte* to, const std::byte* from, std::size_t bytes) {
+    constexpr std::size_t page = 4096;
+    constexpr std::size_t group = 4 * page;
+    constexpr std::size_t stretch = 128;
+    std::size_t done = std::min(bytes, -reinterpret_cast<std::uintptr_t>(to) % stretch);
+    std::memcpy(to, from, done);
+    for (; done + group <= bytes; done += group) {
+        for (std::size_t column = done; column < done + page; column += stretch) {
+            for (std::size_t begin = column; begin < column + group; begin += page) {
+                for (std::size_t i = begin; i < begin + stretch; i += sizeof(__m256i)) {
+                    store(to + i, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + i)), Stores::streaming);
+                }
+            }
+        }
+    }
+    std::memcpy(to + done, from + done, bytes - done);
+    _mm_sfence();
+}
+
 }  // namespace
 
 const HostIo& host_io() {
-    static constexpr HostIo avx2{"avx2", write, sum, copy};
+    static constexpr HostIo avx2{"avx2", write, sum, copy, pass_on};
     return __builtin_cpu_supports("avx2") ? avx2 : portable_host_io();
 }
 

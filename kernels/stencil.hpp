@@ -1,103 +1,123 @@
-// A seven-point Jacobi stencil on one block of a cubic grid of doubles, with fixed values around the cube.
+// Jacobi stencils on one block of a grid, and the packing of its faces.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
-#include "kernels/portable.hpp"
+#include "kernels/grid.hpp"
+#include "kernels/peer.hpp"
 
 namespace gpupath::kernels {
 
-struct Point {
-    int x;
-    int y;
-    int z;
-};
+inline constexpr int widest_stencil = 4;
 
-struct Box {
-    Point origin;
-    Point size;
+// One order of operations, with nothing to fuse, so that every form of a stencil gives the same bits.
+template <class T>
+GPUPATH_HOST_DEVICE constexpr T jacobi(T west, T east, T south, T north, T below, T above) {
+    return (((west + east) + (south + north)) + (below + above)) * (T{1} / 6);
+}
 
-    [[nodiscard]] GPUPATH_HOST_DEVICE std::size_t cells() const {
-        return static_cast<std::size_t>(size.x) * size.y * size.z;
-    }
-
-    // Cells are numbered with x running fastest.
-    [[nodiscard]] GPUPATH_HOST_DEVICE Point cell(std::size_t number) const {
-        const std::size_t row = number / size.x;
-        return {origin.x + static_cast<int>(number % size.x), origin.y + static_cast<int>(row % size.y),
-                origin.z + static_cast<int>(row / size.y)};
-    }
-
-    [[nodiscard]] GPUPATH_HOST_DEVICE bool contains(Point p) const {
-        return p.x >= origin.x && p.x < origin.x + size.x && p.y >= origin.y && p.y < origin.y + size.y &&
-               p.z >= origin.z && p.z < origin.z + size.z;
-    }
-};
-
-// How a block and one layer of ghost cells lie in memory. All coordinates are the whole cube's.
-struct Block {
-    // Each row's first owned cell begins a 128-byte line.
-    static constexpr int line = 16;
-
-    Box owned;
-    int edge;  // of the whole cube
-
-    [[nodiscard]] GPUPATH_HOST_DEVICE Box with_ghosts() const {
-        return {{owned.origin.x - 1, owned.origin.y - 1, owned.origin.z - 1},
-                {owned.size.x + 2, owned.size.y + 2, owned.size.z + 2}};
-    }
-    [[nodiscard]] GPUPATH_HOST_DEVICE std::ptrdiff_t pitch() const {
-        return static_cast<std::ptrdiff_t>(owned.size.x + 1 + line) / line * line;
-    }
-    [[nodiscard]] GPUPATH_HOST_DEVICE std::ptrdiff_t plane() const { return pitch() * (owned.size.y + 2); }
-    [[nodiscard]] std::size_t bytes() const { return sizeof(double) * (plane() * (owned.size.z + 2) + line); }
-
-    [[nodiscard]] GPUPATH_HOST_DEVICE std::ptrdiff_t index(Point p) const {
-        return line + (p.x - owned.origin.x) + (p.y - owned.origin.y + 1) * pitch() +
-               (p.z - owned.origin.z + 1) * plane();
-    }
-
-    // Cells around the cube always get their fixed value, and other blocks' cells always get NaN.
-    [[nodiscard]] GPUPATH_HOST_DEVICE double initial(Point p, std::uint64_t seed, bool poison_owned) const {
-        if (Box{{0, 0, 0}, {edge, edge, edge}}.contains(p) && (poison_owned || !owned.contains(p))) {
-            return __builtin_nan("");
+// A star leaves out the cell itself. With constant arguments the loops unroll.
+template <class T>
+[[gnu::always_inline]] GPUPATH_HOST_DEVICE inline T jacobi_at(const T* cell, std::ptrdiff_t pitch, std::ptrdiff_t plane,
+                                                              int dimensions = 3, bool box = false, int width = 1) {
+    T sum = 0;
+    if (!box) {
+        for (int d = 1; d <= width; ++d) {
+            T ring = (cell[-d] + cell[d]) + (cell[-d * pitch] + cell[d * pitch]);
+            ring = dimensions == 3 ? ring + (cell[-d * plane] + cell[d * plane]) : ring;
+            sum = d == 1 ? ring : sum + ring;
         }
-        const std::uint64_t side = edge + 2;
-        const std::uint64_t number = ((p.z + 1) * side + (p.y + 1)) * side + (p.x + 1);
-        return static_cast<double>(static_cast<std::int64_t>(mix(seed + number) >> 11)) * 0x1p-53;
+        return sum * (T{1} / static_cast<T>(2 * dimensions * width));
     }
+    const int side = 2 * width + 1;
+    const int depth = dimensions == 3 ? width : 0;
+    for (int z = -depth; z <= depth; ++z) {
+        for (int y = -width; y <= width; ++y) {
+            const T* row = cell + z * plane + y * pitch;
+            T along = row[0];
+            for (int x = 1; x <= width; ++x) {
+                along += row[-x] + row[x];
+            }
+            sum += along;
+        }
+    }
+    return sum * (T{1} / static_cast<T>(side * side * (2 * depth + 1)));
+}
+
+// Calls `visit(T{})` with the type of the cells.
+template <class Visit>
+auto with_cell_type(const Stencil& stencil, Visit visit) {
+    return stencil.cell_bytes == sizeof(double) ? visit(double{}) : visit(float{});
+}
+
+template <class Cell, int Dimensions, bool IsBox, int Width>
+struct Form {
+    using T = Cell;
+    static constexpr int dimensions = Dimensions;
+    static constexpr bool box = IsBox;
+    static constexpr int width = Width;
 };
 
-// One order of operations, with nothing to fuse, so that every form of the stencil gives the same bits.
-GPUPATH_HOST_DEVICE constexpr double jacobi(double west, double east, double south, double north, double below,
-                                            double above) {
-    return (((west + east) + (south + north)) + (below + above)) * (1.0 / 6.0);
+// Calls `visit(Form{})` with the stencil as constants.
+template <int Width = 1, class Visit>
+void with_form(const Stencil& stencil, Visit visit) {
+    if constexpr (Width < widest_stencil) {
+        if (stencil.width > Width) {
+            with_form<Width + 1>(stencil, visit);
+            return;
+        }
+    }
+    with_cell_type(stencil, [&]<class T>(T /*cell*/) {
+        if (stencil.dimensions == 3) {
+            stencil.box ? visit(Form<T, 3, true, Width>{}) : visit(Form<T, 3, false, Width>{});
+        } else {
+            stencil.box ? visit(Form<T, 2, true, Width>{}) : visit(Form<T, 2, false, Width>{});
+        }
+    });
 }
 
-GPUPATH_HOST_DEVICE inline double jacobi_at(const double* cell, std::ptrdiff_t pitch, std::ptrdiff_t plane) {
-    return jacobi(cell[-1], cell[1], cell[-pitch], cell[pitch], cell[-plane], cell[plane]);
-}
-
-// Boxes of a field, each with the contiguous buffer that it is packed into or unpacked from.
-struct Faces {
+// Parts of a block, each of which begins on a sector. None is empty.
+struct Boxes {
     int count = 0;
-    Box box[6] = {};         // NOLINT(modernize-avoid-c-arrays): a kernel argument
-    double* packed[6] = {};  // NOLINT(modernize-avoid-c-arrays)
+    Box box[7] = {};  // NOLINT(modernize-avoid-c-arrays): a kernel argument
+};
+
+// Boxes of a block, each with the contiguous buffer that its fields are packed into or unpacked from.
+struct Faces {
+    static constexpr int most = 26;
+
+    int count = 0;
+    Box box[most] = {};       // NOLINT(modernize-avoid-c-arrays): a kernel argument
+    void* packed[most] = {};  // NOLINT(modernize-avoid-c-arrays)
 };
 
 struct StencilKernels {
-    void (*initialise)(double* field, Block, std::uint64_t seed, bool poison_owned, StreamHandle);
-    void (*step)(double* next, const double* field, Block, StreamHandle);
-    // The plainest form of `step`, to check it against.
-    void (*reference_step)(double* next, const double* field, Block, StreamHandle);
-    void (*pack)(double* field, Block, const Faces&, StreamHandle);
-    void (*unpack)(double* field, Block, const Faces&, StreamHandle);
-    // Compares the cells that `block` owns with a block that contains them. NaN equals nothing.
-    Mismatch (*compare)(const double* field, Block block, const double* expected, Block larger, StreamHandle);
+    void (*initialise)(void* field, Block, std::uint64_t seed, bool poison_owned, StreamHandle);
+    void (*step_in)(const Boxes&, void* next, const void* field, Block, StreamHandle);
+    // The plainest form of a step, to check the other against.
+    void (*reference_step_in)(const Box&, void* next, const void* field, Block, StreamHandle);
+    void (*pack)(void* field, Block, const Faces&, StreamHandle);
+    void (*unpack)(void* field, Block, const Faces&, StreamHandle);
+    // Compares a box that both blocks hold, and numbers its cells field after field. NaN equals nothing.
+    Mismatch (*compare_in)(const Box&, const void* field, Block block, const void* expected, Block larger,
+                           StreamHandle);
+
+    // The same on all owned cells.
+    void step(void* next, const void* field, const Block& block, StreamHandle stream) const {
+        step_in({1, {block.owned}}, next, field, block, stream);
+    }
+    void reference_step(void* next, const void* field, const Block& block, StreamHandle stream) const {
+        reference_step_in(block.owned, next, field, block, stream);
+    }
+    Mismatch compare(const void* field, const Block& block, const void* expected, const Block& larger,
+                     StreamHandle stream) const {
+        return compare_in(block.owned, field, block, expected, larger, stream);
+    }
 };
 
 const StencilKernels& cpu_stencil();
 const StencilKernels& cuda_stencil();
+
+// One kernel packs `sent` straight into the peers' buffers, waits for theirs, and unpacks `received`.
+void cuda_exchange_faces(void* field, const Block&, const Faces& sent, const Faces& received, const Endpoint&,
+                         StreamHandle);
 
 }  // namespace gpupath::kernels

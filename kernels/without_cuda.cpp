@@ -14,6 +14,11 @@ namespace {
 
 const ByteKernels& cuda_bytes() { absent(); }
 const MatrixKernels& cuda_matrix() { absent(); }
+const PeerKernels& cuda_peer() { absent(); }
 const StencilKernels& cuda_stencil() { absent(); }
+void cuda_exchange_faces(void* /*field*/, const Block& /*block*/, const Faces& /*sent*/, const Faces& /*received*/,
+                         const Endpoint& /*endpoint*/, StreamHandle /*stream*/) {
+    absent();
+}
 
 }  // namespace gpupath::kernels

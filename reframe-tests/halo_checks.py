@@ -5,14 +5,17 @@ from bench_test import Axes, BenchTest, memories_for
 from gpupath import bench, launch
 
 
-@rfm.simple_test
-class Halo(BenchTest):
+class OnEveryGpu(BenchTest):
     benchmark = "halo"
-    path = parameter(bench.choices("halo", "path"))
 
     @run_after("setup")
     def use_every_gpu(self) -> None:
         self.num_tasks = max(2, max(1, self.gpus()) * (launch.nodes() if self.is_local() else 1))
+
+
+@rfm.simple_test
+class Halo(OnEveryGpu):
+    path = parameter(bench.choices("halo", "path"))
 
     def axes(self) -> Axes:
         return {
@@ -20,3 +23,35 @@ class Halo(BenchTest):
             "memory": memories_for(self.path),
             "cells": self.by_profile(quick="32:256", full="16:512"),
         }
+
+
+@rfm.simple_test
+class HaloOverlap(OnEveryGpu):
+    """All six faces, with the interior computed meanwhile."""
+
+    profile = parameter(["full"])
+    path = parameter(bench.choices("halo", "path"))
+
+    def axes(self) -> Axes:
+        shape: Axes = {"periodic": "on", "scaling": "weak", "cells": "128,256,384"}
+        return {"path": self.path, "memory": "device", "overlap": "on"} | shape
+
+
+@rfm.simple_test
+class HaloMpi(OnEveryGpu):
+    """The ways of telling MPI what to send, and stencils that need more than faces."""
+
+    study = parameter(["calls", "datatypes", "stencils"])
+
+    @run_after("init")
+    def keep_quick_short(self) -> None:
+        if self.profile == "quick" and self.study != "datatypes":
+            self.valid_systems = []
+
+    def axes(self) -> Axes:
+        studies: dict[str, Axes] = {
+            "calls": {"calls": ",".join(bench.choices("halo", "calls")), "cells": "16:64"},
+            "datatypes": {"pack": "kernel,datatype", "cells": self.by_profile(quick="16,32", full="16:128")},
+            "stencils": {"dimensions": "2,3", "stencil": "star,box", "width": "1,2", "memory": "device", "cells": 128},
+        }
+        return {"memory": memories_for("direct"), "periodic": "on", "scaling": "weak"} | studies[self.study]

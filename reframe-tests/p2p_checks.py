@@ -23,19 +23,23 @@ class P2P(BenchTest):
 
 @rfm.simple_test
 class P2PMixed(BenchTest):
-    """From host memory on one rank to device memory on the other."""
+    """From host or stream-ordered memory on one rank to device memory on the other."""
 
     benchmark = "p2p"
     profile = parameter(["full"])
     path = parameter(bench.choices("p2p", "path"))
     num_tasks = 2
 
+    def threads(self) -> int:
+        return max(1, min(4, self.cpus() // 2)) if self.path == "ipc" else 1
+
     def axes(self) -> Axes:
         sizes = "8,512,16K,256K,4M"
         return {
             "path": self.path,
             "test": "latency,bandwidth",
-            "src": "pageable,pinned",
+            "src": "pageable,pinned,async",
+            "threads": f"1,{self.threads()}",
             "dst": "device",
             "bytes": sizes,
         }

@@ -6,8 +6,11 @@ import pytest
 from hypothesis import settings
 
 from gpupath import bench as program
-from gpupath import launch
-from support import Outcome
+from gpupath import launch, mps
+
+pytest.register_assert_rewrite("support")
+
+from support import Outcome  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -16,6 +19,15 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not program.listing()["gpus"]:
         pytest.skip("no GPU is visible")
+
+
+@pytest.fixture(scope="class")
+def with_mps():
+    uuids = [gpu["uuid"] for gpu in program.listing()["gpus"]]
+    with mps.private_daemon(uuids) as variables, pytest.MonkeyPatch.context() as patch:
+        for name, setting in variables.items():
+            patch.setenv(name, setting)
+        yield
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from gpupath import bench
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -48,6 +50,27 @@ class Outcome:
             assert (case["status"], case["verified"], case["metrics"]) == ("failed", False, {})
             assert reason in case["reason"]
         return self.cases
+
+
+def verified_here(outcome, count):
+    """As `verified`, but skips where this machine lacks a BAR mapping, a CUDA-aware MPI or CPUs."""
+    lacks = ("cannot be mapped", "reports no CUDA support", "threads need", "libcublas", "libnccl")
+    reasons = {case["reason"] for case in outcome.cases if case["status"] == "skipped"}
+    if outcome.status == 0 and reasons and all(any(lack in reason for lack in lacks) for reason in reasons):
+        pytest.skip("; ".join(reasons))
+    return outcome.verified(count)
+
+
+def faulty_mpi(mode, size):
+    return {"LD_PRELOAD": built("libgpupath-faulty-mpi.so"), "FAULTY_MPI_MODE": mode, "FAULTY_MPI_BYTES": size}
+
+
+def in_nodes_of(ranks):
+    """Variables that make MPI claim that each so many ranks are a node."""
+    return {"LD_PRELOAD": built("libgpupath-faulty-mpi.so"), "FAULTY_MPI_RANKS_PER_NODE": ranks}
+
+
+bundled_mpi = pytest.mark.skipif(not bench.listing()["mpi"]["bundled"], reason="needs the bundled Open MPI and UCX")
 
 
 def value(case, metric):

@@ -3,13 +3,9 @@
 import pytest
 
 from gpupath import reader
-from support import built
+from support import faulty_mpi
 
 P2P = "p2p --src pageable --test latency,bandwidth,bibandwidth,rate"
-
-
-def faulty_mpi(mode, size):
-    return {"LD_PRELOAD": built("libgpupath-faulty-mpi.so"), "FAULTY_MPI_MODE": mode, "FAULTY_MPI_BYTES": size}
 
 
 @pytest.mark.parametrize(
@@ -23,6 +19,11 @@ def faulty_mpi(mode, size):
         (3, "halo --memory pageable --cells 9,80", 2),
         (3, "halo --memory pageable --cells 9,80 --inject-at 1", 2),
         (1, "halo --memory pageable --cells 9", 1),
+        (2, "halo --memory pageable --pack kernel,datatype --calls persistent,neighbour --periodic on --cells 9,80", 8),
+        (2, "halo --memory pageable --overlap on --type float32 --fields 2 --cells 40 --inject-at 1", 1),
+        (2, "halo --memory pageable --overlap on --cells 40 --inject-at 2", 1),
+        (2, "halo --memory pageable --overlap on --cells 40 --inject-at 3", 1),
+        (2, "probe --memory pageable", 1),
         (2, "transfer --direction h2h --memory pageable --bytes 9", 1),
         (2, "transfer --direction h2h --memory pageable --bytes 9 --inject-at 1", 1),
     ],
@@ -61,11 +62,27 @@ def test_a_bit_flipped_in_a_face_is_found(bench):
     outcome.failed(1, "1 cells differ from the one-rank reference")
 
 
+def test_a_send_before_the_packing_is_found_and_named(bench):
+    bench(2, "halo --memory pageable --cells 10 --inject early").failed(1, "before its pack kernel had finished")
+    for arguments in ("halo --memory pageable --cells 10 --pack datatype", "p2p --src pageable --test rate --bytes 8"):
+        (case,) = bench(2, f"{arguments} --inject early").cases
+        assert case["reason"].startswith("nothing was injected")
+
+
+def test_a_crash_names_its_case_and_keeps_what_was_finished(bench):
+    outcome = bench(2, "p2p --src pageable --test latency --bytes 8,100,16", env=faulty_mpi("crash", 100))
+    assert outcome.status != 0
+    assert [case["status"] for case in outcome.cases] == ["ok"]
+    assert "gpupath-bench: rank 1 crashed in p2p --test latency" in outcome.stderr
+
+
 @pytest.mark.parametrize("mode", ["kill", "hang"])
 def test_a_lost_rank_ends_the_run_and_keeps_what_was_finished(bench, mode):
     outcome = bench(2, "p2p --src pageable --test latency --bytes 8,100,16 --timeout 3s", env=faulty_mpi(mode, 100))
     assert outcome.status != 0
     assert [case["status"] for case in outcome.cases] == ["ok"]
     assert ("made no progress for 3 s in p2p" in outcome.stderr) == (mode == "hang")
+    if mode == "kill" and "Open MPI" in outcome.records[0]["mpi"]["library"]:
+        assert "as happens when another rank dies" in outcome.stderr
     (problem,) = reader.read([outcome.file]).problems()
     assert "no end record, and 2 of 3 planned cases did not finish" in problem

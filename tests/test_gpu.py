@@ -6,32 +6,14 @@ import subprocess
 import pytest
 
 from gpupath import bench as program
-from gpupath import launch, mps
-from support import built, value, warnings
+from gpupath import launch
+from support import built, value, verified_here, warnings
 
 pytestmark = pytest.mark.gpu
 
 UNCACHED = {"UCX_MEMTYPE_CACHE": "n"}
 PATHS = "--path direct,staged,staged-copy"
 STEADY = ["data_init", "htod", "exec", "dtoh", "data_read"]
-
-
-def verified_here(outcome, count):
-    """As `verified`, but skips where this machine lacks a BAR mapping, a CUDA-aware MPI or CPUs."""
-    lacks = ("cannot be mapped", "reports no CUDA support", "threads need", "libcublas")
-    reasons = {case["reason"] for case in outcome.cases if case["status"] == "skipped"}
-    if outcome.status == 0 and reasons and all(any(lack in reason for lack in lacks) for reason in reasons):
-        pytest.skip("; ".join(reasons))
-    return outcome.verified(count)
-
-
-@pytest.fixture(scope="class")
-def with_mps():
-    uuids = [gpu["uuid"] for gpu in program.listing()["gpus"]]
-    with mps.private_daemon(uuids) as variables, pytest.MonkeyPatch.context() as patch:
-        for name, setting in variables.items():
-            patch.setenv(name, setting)
-        yield
 
 
 class TestOneRank:
@@ -102,18 +84,6 @@ def test_ranks_that_see_one_gpu_share_it_and_say_so(bench):
     assert [rank["gpu"]["uuid"] for rank in outcome.records[0]["ranks"]] == [uuid] * 2
     assert (case["shape"]["gpus"], case["evidence"]["locality"]) == (1, "same-gpu")
     assert "time slice" in warnings(case)["shared-gpu"]
-
-
-def test_direct_is_skipped_where_it_would_crash_and_staged_runs(bench):
-    if not program.listing()["mpi"]["bundled"]:
-        pytest.skip("needs the bundled Open MPI and UCX")
-    arguments = "p2p --path direct,staged --test latency --bytes 8 --src"
-    direct, staged = bench(2, f"{arguments} device", env={"OMPI_MCA_opal_cuda_support": "0"}).cases
-    assert "reports no CUDA support" in direct["reason"]
-    assert staged["verified"]
-    direct, staged = bench(2, f"{arguments} mapped").cases
-    if staged["evidence"].get("provider") == "vulkan":
-        assert "set UCX_MEMTYPE_CACHE=n" in direct["reason"]
 
 
 def test_the_launcher_starts_and_stops_mps(capfd):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from gpupath.results import Case, Results, Run
 from gpupath.units import counted, format_param, format_quantity
+from gpupath.usual import unusual
 
 SLURM_NOTICE = (
     "this Slurm job measured the bundled MPI, not the site's; load the site's MPI and run make setup MPI=site"
@@ -79,9 +80,10 @@ def _headlines(results: Results) -> Iterator[str]:
         pings, flows = (results.good("p2p", test=test, src=memory, dst=memory) for test in ("latency", "bandwidth"))
         yield from _line(f"p2p latency, {memory}, {{}}", pings, "latency", "bytes", "path", largest=False)
         yield from _line(f"p2p bandwidth, {memory}, {{}}", flows, "bandwidth", "bytes", "path")
-        yield from _line(
-            f"Halo exchange, {memory}, {{}}^3", results.good("halo", memory=memory), "exchange", "cells", "path"
-        )
+        plain = [
+            case for case in results.good("halo", memory=memory) if set(unusual(case)) <= {"path", "memory", "cells"}
+        ]
+        yield from _line(f"Halo exchange, {memory}, {{}}^3", plain, "exchange", "cells", "path")
 
 
 def _warnings(cases: list[Case]) -> list[str]:

@@ -9,6 +9,7 @@ from gpupath.results import Case, Results
 from gpupath.units import format_figure, format_param
 
 STATISTICS = ["statistic", "mean", "sd", "min", "p99", "max", "samples"]
+EVIDENCE = ["pml", "transport", "protocol", "locality", "initiator", "mps"]
 
 
 @dataclass(frozen=True)
@@ -35,19 +36,27 @@ def _metric_cell(case: Case, name: str, ceilings: Ceilings) -> Cell:
     return Cell(format_figure(metric.value), "; ".join(notes))
 
 
+def _route_cell(case: Case) -> Cell:
+    notes = [str(case.evidence[key]) for key in ("protocol", "locality") if key in case.evidence]
+    return Cell(str(case.evidence.get("transport", "")), "; ".join(notes))
+
+
 def table_of(cases: list[Case], ceilings: Ceilings) -> Table:
     """The cases of one launch, with a column for each axis that varies."""
     first = cases[0].params
     varying = [name for name in first if any(case.params.get(name) != first[name] for case in cases)]
     units = {name: metric.unit for case in cases for name, metric in case.metrics.items()}
+    routed = any("transport" in case.evidence for case in cases)
     rows = [
         [Cell(format_param(name, case.params.get(name))) for name in varying]
         + [_metric_cell(case, name, ceilings) for name in units]
+        + ([_route_cell(case)] if routed else [])
         + [Cell(", ".join(case.warnings))]
         for case in cases
     ]
     caption = ", ".join(f"{name} {format_param(name, value)}" for name, value in first.items() if name not in varying)
-    return Table(caption, [*varying, *(f"{name} ({unit})" for name, unit in units.items()), "warnings"], rows)
+    figures = [f"{name} ({unit})" for name, unit in units.items()]
+    return Table(caption, [*varying, *figures, *(["transport"] if routed else []), "warnings"], rows)
 
 
 def _inert(value: object) -> object:
@@ -64,7 +73,20 @@ def as_csv(results: Results, ceilings: Ceilings) -> str:
     writer.writerow(
         map(
             _inert,
-            ["suite", "run", "benchmark", "ranks", "nodes", "gpus", *axes, "status", *figures, "warnings", "reason"],
+            [
+                "suite",
+                "run",
+                "benchmark",
+                "ranks",
+                "nodes",
+                "gpus",
+                *axes,
+                "status",
+                *figures,
+                "warnings",
+                "reason",
+                *EVIDENCE,
+            ],
         )
     )
     for case in results.cases:
@@ -75,6 +97,7 @@ def as_csv(results: Results, ceilings: Ceilings) -> str:
             if case.good
         ]
         status = "failed" if case.bad else case.status
+        evidence = [case.evidence.get(key) for key in EVIDENCE]
         for values in measured or [[None] * len(figures)]:
-            writer.writerow(map(_inert, [*head, status, *values, " ".join(case.warnings), case.reason]))
+            writer.writerow(map(_inert, [*head, status, *values, " ".join(case.warnings), case.reason, *evidence]))
     return text.getvalue()

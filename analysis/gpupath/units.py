@@ -25,7 +25,7 @@ def format_quantity(value: float, unit: str) -> str:
 
 
 def format_param(name: str, value: object) -> str:
-    return format_bytes(value) if name == "bytes" and isinstance(value, int) else str(value)
+    return format_bytes(value) if name in ("bytes", "chunk") and isinstance(value, int) else str(value)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,6 +1,7 @@
 // The CUDA runtime, behind an interface so that the rest compiles without a CUDA toolkit.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -8,6 +9,7 @@
 
 struct CUstream_st;
 struct CUevent_st;
+struct CUgraphExec_st;
 
 namespace gpupath::gpu {
 
@@ -17,6 +19,11 @@ struct Device {
     std::string name;
     std::string bus;
     std::size_t memory_bytes = 0;
+    int multiprocessors = 0;
+    bool memory_pools = false;
+    bool gpudirect_rdma = false;
+    bool dma_buf = false;
+    std::vector<std::string> peers = {};  // the other visible GPUs whose memory it can reach
 };
 
 struct Inventory {
@@ -34,6 +41,14 @@ std::string toolkit_version();
 using Memory = std::shared_ptr<std::byte>;
 using OwnedStream = std::shared_ptr<CUstream_st>;
 using OwnedEvent = std::shared_ptr<CUevent_st>;
+using OwnedGraph = std::shared_ptr<CUgraphExec_st>;
+using IpcHandle = std::array<char, 64>;
+
+struct Copy {
+    std::byte* to;
+    const std::byte* from;
+    std::size_t bytes;
+};
 
 // Each call throws on an error, naming the CUDA function.
 class Runtime {
@@ -48,18 +63,32 @@ class Runtime {
     virtual bool under_mps() = 0;
 
     virtual Memory allocate_device(std::size_t bytes) = 0;
+    // From the default stream-ordered pool, and ready for use on any stream.
+    virtual Memory allocate_async(std::size_t bytes) = 0;
     virtual Memory allocate_pinned(std::size_t bytes) = 0;
     // Takes over a file descriptor exported by another API, and returns the GPU's pointer to its memory.
     virtual Memory import_memory(int descriptor, std::size_t bytes) = 0;
+    // For a pointer from `allocate_device`, which must outlive every mapping of it.
+    virtual IpcHandle export_to_process(void* memory) = 0;
+    virtual Memory import_from_process(const IpcHandle&) = 0;
 
     virtual OwnedStream create_stream() = 0;
+    // Its kernels go ahead of the waiting blocks of others.
+    virtual OwnedStream create_urgent_stream() = 0;
     virtual OwnedEvent create_event() = 0;
     virtual void copy(void* to, const void* from, std::size_t bytes, CUstream_st*) = 0;
+    // Copies in no order among themselves, which one `launch` starts.
+    virtual OwnedGraph copy_graph(const std::vector<Copy>&) = 0;
+    virtual void launch(CUgraphExec_st*, CUstream_st*) = 0;
     virtual void set(void* to, std::byte value, std::size_t bytes, CUstream_st*) = 0;
     virtual void record(CUevent_st*, CUstream_st*) = 0;
     virtual void follow(CUstream_st*, CUevent_st*) = 0;
     virtual void wait(CUstream_st*) = 0;
     virtual void wait(CUevent_st*) = 0;
+    virtual bool done(CUstream_st*) = 0;
+    virtual bool done(CUevent_st*) = 0;
+    // Waits for all streams, and ignores errors, for a destructor.
+    virtual void drain() noexcept = 0;
 };
 
 // Throws in a build without CUDA.

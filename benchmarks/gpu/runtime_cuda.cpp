@@ -3,9 +3,11 @@
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
+#include <bit>
 #include <cstdlib>
 #include <stdexcept>
 
+#include "benchmarks/gpu/library.hpp"
 #include "benchmarks/gpu/runtime.hpp"
 
 namespace gpupath::gpu {
@@ -22,6 +24,21 @@ void check(cudaError_t status, const char* call, int line) {
 
 std::string dotted(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
 
+bool finished(cudaError_t status, const char* call) {
+    if (status != cudaErrorNotReady) {
+        check(status, call, __LINE__);
+    }
+    return status == cudaSuccess;
+}
+
+// The runtime has no name for CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED.
+bool supports_dma_buf(int index) {
+    static const Library driver("libcuda.so.1");
+    int supported = 0;
+    driver.function<int(int*, int, int)>("cuDeviceGetAttribute")(&supported, 124, index);
+    return supported != 0;
+}
+
 Device describe(int index) {
     cudaDeviceProp properties{};
     CUDA_CALL(cudaGetDeviceProperties, &properties, index);
@@ -30,7 +47,25 @@ Device describe(int index) {
             .name = properties.name,
             .bus = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,
                                properties.pciDeviceID),
-            .memory_bytes = properties.totalGlobalMem};
+            .memory_bytes = properties.totalGlobalMem,
+            .multiprocessors = properties.multiProcessorCount,
+            .memory_pools = properties.memoryPoolsSupported != 0,
+            .gpudirect_rdma = properties.gpuDirectRDMASupported != 0,
+            .dma_buf = supports_dma_buf(index)};
+}
+
+void find_peers(std::vector<Device>& devices) {
+    for (Device& device : devices) {
+        for (const Device& other : devices) {
+            int reaches = 0;
+            if (other.index != device.index) {
+                CUDA_CALL(cudaDeviceCanAccessPeer, &reaches, device.index, other.index);
+            }
+            if (reaches != 0) {
+                device.peers.push_back(other.uuid);
+            }
+        }
+    }
 }
 
 std::string explain(cudaError_t status, int driver) {
@@ -82,6 +117,17 @@ class Cuda final : public Runtime {
         return {static_cast<std::byte*>(memory), cudaFree};
     }
 
+    Memory allocate_async(std::size_t bytes) override {
+        void* memory = nullptr;
+        CUDA_CALL(cudaMallocAsync, &memory, bytes, nullptr);
+        wait(cudaStream_t{});
+        return {static_cast<std::byte*>(memory), [this](std::byte* allocation) {
+                    drain();
+                    cudaFreeAsync(allocation, nullptr);
+                    drain();
+                }};
+    }
+
     Memory allocate_pinned(std::size_t bytes) override {
         void* memory = nullptr;
         CUDA_CALL(cudaHostAlloc, &memory, bytes, cudaHostAllocMapped);
@@ -107,10 +153,25 @@ class Cuda final : public Runtime {
         return {static_cast<std::byte*>(memory), [owner](std::byte* mapped) { cudaFree(mapped); }};
     }
 
-    OwnedStream create_stream() override {
-        cudaStream_t stream = nullptr;
-        CUDA_CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
-        return {stream, cudaStreamDestroy};
+    IpcHandle export_to_process(void* memory) override {
+        cudaIpcMemHandle_t handle{};
+        CUDA_CALL(cudaIpcGetMemHandle, &handle, memory);
+        return std::bit_cast<IpcHandle>(handle);
+    }
+
+    Memory import_from_process(const IpcHandle& handle) override {
+        void* memory = nullptr;
+        CUDA_CALL(cudaIpcOpenMemHandle, &memory, std::bit_cast<cudaIpcMemHandle_t>(handle),
+                  cudaIpcMemLazyEnablePeerAccess);
+        return {static_cast<std::byte*>(memory), cudaIpcCloseMemHandle};
+    }
+
+    OwnedStream create_stream() override { return stream_of_priority(0); }
+
+    OwnedStream create_urgent_stream() override {
+        int highest = 0;
+        CUDA_CALL(cudaDeviceGetStreamPriorityRange, nullptr, &highest);
+        return stream_of_priority(highest);
     }
 
     OwnedEvent create_event() override {
@@ -123,6 +184,22 @@ class Cuda final : public Runtime {
         CUDA_CALL(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, stream);
     }
 
+    OwnedGraph copy_graph(const std::vector<Copy>& copies) override {
+        cudaGraph_t graph = nullptr;
+        CUDA_CALL(cudaGraphCreate, &graph, 0);
+        const std::shared_ptr<CUgraph_st> owner(graph, cudaGraphDestroy);
+        for (const auto& [to, from, bytes] : copies) {
+            if (cudaGraphNode_t node = nullptr; bytes > 0) {
+                CUDA_CALL(cudaGraphAddMemcpyNode1D, &node, graph, nullptr, 0, to, from, bytes, cudaMemcpyDefault);
+            }
+        }
+        cudaGraphExec_t ready = nullptr;
+        CUDA_CALL(cudaGraphInstantiate, &ready, graph, 0);
+        return {ready, cudaGraphExecDestroy};
+    }
+
+    void launch(cudaGraphExec_t graph, cudaStream_t stream) override { CUDA_CALL(cudaGraphLaunch, graph, stream); }
+
     void set(void* to, std::byte value, std::size_t bytes, cudaStream_t stream) override {
         CUDA_CALL(cudaMemsetAsync, to, static_cast<int>(value), bytes, stream);
     }
@@ -131,8 +208,17 @@ class Cuda final : public Runtime {
     void follow(cudaStream_t stream, cudaEvent_t event) override { CUDA_CALL(cudaStreamWaitEvent, stream, event, 0); }
     void wait(cudaStream_t stream) override { CUDA_CALL(cudaStreamSynchronize, stream); }
     void wait(cudaEvent_t event) override { CUDA_CALL(cudaEventSynchronize, event); }
+    bool done(cudaStream_t stream) override { return finished(cudaStreamQuery(stream), "cudaStreamQuery"); }
+    bool done(cudaEvent_t event) override { return finished(cudaEventQuery(event), "cudaEventQuery"); }
+    void drain() noexcept override { cudaDeviceSynchronize(); }
 
   private:
+    static OwnedStream stream_of_priority(int priority) {
+        cudaStream_t stream = nullptr;
+        CUDA_CALL(cudaStreamCreateWithPriority, &stream, cudaStreamNonBlocking, priority);
+        return {stream, cudaStreamDestroy};
+    }
+
     static int current() {
         int index = 0;
         CUDA_CALL(cudaGetDevice, &index);
@@ -160,6 +246,7 @@ Inventory discover() {
         for (int index = 0; index < count; ++index) {
             inventory.devices.push_back(describe(index));
         }
+        find_peers(inventory.devices);
     } catch (const std::runtime_error& error) {
         inventory.devices.clear();
         inventory.problem = fmt::format("no GPU: {}; check nvidia-smi", error.what());

@@ -1,4 +1,4 @@
-// How a cube of cells is dealt to the ranks.
+// How a grid of cells is dealt to the ranks.
 #pragma once
 
 #include <array>
@@ -9,6 +9,7 @@
 
 namespace gpupath::halo {
 
+// A face, an edge or a corner. In a periodic grid a rank can be a neighbour several times, and its own.
 struct Neighbour {
     int rank;
     kernels::Box sent;      // this block's outermost cells on that side
@@ -16,17 +17,26 @@ struct Neighbour {
 };
 
 // The ranks along x, y and z with the least surface between blocks. Among equals, x is cut least, since its
-// faces are strided. Nothing if every way leaves a rank without cells.
-std::optional<std::array<int, 3>> process_grid(int ranks, int edge);
+// faces are strided. Nothing if every way leaves a block thinner than the halo.
+std::optional<std::array<int, 3>> process_grid(int ranks, int edge, const kernels::Stencil& stencil = {});
 
 struct Part {
     kernels::Block block;
+    // What a rank sends to another in this order, the other receives in the reverse order.
     std::vector<Neighbour> neighbours;
 };
 
-Part part_of(std::array<int, 3> grid, int edge, int rank);
+Part part_of(std::array<int, 3> grid, kernels::Extent edge, int rank, const kernels::Stencil& stencil = {});
 
 // `block` with all the cells that can influence it within `steps` steps.
 kernels::Block with_margin(const kernels::Block& block, int steps);
+
+// The shell holds every cell that is sent or that needs a neighbour's. The interior is the rest.
+struct Split {
+    kernels::Boxes interior;
+    kernels::Boxes shell;
+};
+
+Split split(const kernels::Block& block);
 
 }  // namespace gpupath::halo

@@ -1,10 +1,11 @@
-// A 3D Jacobi stencil with halo exchange. See docs/halo.md.
+// Jacobi stencils with halo exchange. See docs/halo.md.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
+#include "benchmarks/halo/hidden.hpp"
 #include "benchmarks/halo/solver.hpp"
+#include "benchmarks/halo/spec.hpp"
 #include "benchmarks/harness/case.hpp"
 #include "benchmarks/memory/evidence.hpp"
 
@@ -12,105 +13,172 @@ namespace gpupath {
 namespace halo {
 namespace {
 
-std::array<int, 3> grid_for(const Params& params, int ranks) {
-    const auto grid = process_grid(ranks, params.integer("cells"));
-    return grid ? *grid : throw std::logic_error("the cube cannot be split");
-}
-
-void corrupt_cell(Fields& fields, kernels::Point cell) {
-    fields.stream().wait();
-    // High in the mantissa, so that rounding in a later step cannot hide it.
-    fields.buffer().corrupt(fields.block().index(cell) * sizeof(double) + 5);
-}
-
 // Exchanges alone, so that none of the time is spent waiting for a neighbour's stencil.
-Measurement exchanges(Solver& solver, Reference& reference, const Part& part) {
+Measurement exchanges(Solver& solver, Reference& reference, const Part& part, bool queued) {
     Fields& fields = solver.fields();
     Measurement work;
     work.prepare = [&](const Batch& batch) { fields.initialise(batch.seed); };
-    work.timed = [&](const Iteration& iteration) {
+    work.timed = [&, queued](const Iteration& iteration) {
         // All but the last move the other copy's poison, so the values that are checked come from the last.
-        solver.exchange(iteration.last ? fields.current() : fields.next());
-        fields.stream().wait();
-    };
-    work.check = [&](const Batch& batch) {
-        solver.relax();
-        return reference.check(fields, batch.seed, 1);
-    };
-    work.corrupt = [&] { corrupt_cell(fields, part.neighbours.back().received.origin); };
-    return work;
-}
-
-Measurement steps(Solver& solver, Reference& reference) {
-    Fields& fields = solver.fields();
-    Measurement work;
-    work.prepare = [&](const Batch& batch) { fields.initialise(batch.seed); };
-    work.timed = [&](const Iteration& iteration) {
-        solver.exchange(fields.current());
-        solver.relax();
-        if (iteration.ends_sample) {
+        const int side = iteration.last ? fields.side() : 1 - fields.side();
+        (solver.ghosts().*(iteration.early ? &Ghosts::exchange_too_early : &Ghosts::exchange))(side, fields.stream());
+        if (!queued || iteration.ends_sample) {
             fields.stream().wait();
         }
     };
-    work.check = [&](const Batch& batch) { return reference.check(fields, batch.seed, batch.iterations); };
-    work.corrupt = [&] { corrupt_cell(fields, fields.block().owned.origin); };
-    work.least_sample_seconds = 1e-3;
-    work.most_iterations = most_steps;
+    work.check = [&](const Batch& batch) { return reference.check_ghosts(fields, part.neighbours, batch.seed); };
+    work.corrupt = [&] { fields.corrupt(part.neighbours.back().received.origin); };
+    work.least_sample_seconds = queued ? queued_sample_seconds : work.least_sample_seconds;
     return work;
 }
 
-const Path& path_for(Case& c, const MemoryKind& memory, const Part& part) {
-    if (c.ranks() == 1) {
-        need_memory(c, {&memory});
-        return direct_path;
-    }
-    std::vector<int> peers(part.neighbours.size());
-    std::ranges::transform(part.neighbours, peers.begin(), &Neighbour::rank);
-    return need_path(c, memory, memory, peers);
+Measurement steps(Solver& solver, Reference& reference, void (Solver::*step)()) {
+    Fields& fields = solver.fields();
+    Measurement work;
+    work.prepare = [&](const Batch& batch) { fields.initialise(batch.seed); };
+    work.timed = [&, step](const Iteration& iteration) {
+        (solver.*step)();
+        if (iteration.ends_sample) {
+            solver.wait();
+        }
+    };
+    work.check = [&](const Batch& batch) {
+        solver.wait();
+        return reference.check(fields, batch.seed, batch.iterations);
+    };
+    work.corrupt = [&] { fields.corrupt(fields.block().owned.origin); };
+    work.least_sample_seconds = queued_sample_seconds;
+    work.most_iterations = most_steps_of(fields.block().stencil);
+    return work;
 }
+
+// A case's measurements, which share its budget.
+class Study {
+  public:
+    Study(Case& c, const Spec& spec) : c_(c), spec_(spec), part_(spec.part(c.ranks(), c.rank())) {}
+
+    void run() {
+        const std::optional<Estimate> serial = run_with_exchange();
+        if (serial && measure_stencil()) {
+            report_overlap(*serial);
+        }
+        if (!left_out_.empty()) {
+            c_.warn("partial", fmt::format("an exchange takes {:.2g} s, so the budget ended before {}; raise --budget",
+                                           c_.longest_iteration(), left_out_));
+        }
+    }
+
+  private:
+    const Path& path() {
+        if (!spec_.exchanges(c_.ranks())) {
+            need_memory(c_, {&spec_.memory});
+            return direct_path;
+        }
+        if (spec_.memory.on_device) {
+            skip_if(spec_.method.datatypes ? device_pointer_problem(MpiUse::datatype) : "");
+            skip_if(spec_.method.tuning.calls == Calls::neighbour ? device_pointer_problem(MpiUse::collective) : "");
+        }
+        std::vector<int> peers(part_.neighbours.size());
+        std::ranges::transform(part_.neighbours, peers.begin(), &Neighbour::rank);
+        return need_path(c_, spec_.memory, spec_.memory, peers);
+    }
+
+    // Only a GPU has a queue, and MPI's own packing leaves nothing in it.
+    [[nodiscard]] bool queues() const {
+        return spec_.exchanges(c_.ranks()) && spec_.memory.on_device && !spec_.method.datatypes;
+    }
+
+    // Reports its time as `name`, unless slow exchanges have used up the budget.
+    std::optional<Timing> measure(const char* name, Measurement work) {
+        if (spec_.method.datatypes && c_.measurements() > 0 && (!left_out_.empty() || out_of_time())) {
+            left_out_ = left_out_.empty() ? name : left_out_;
+            return std::nullopt;
+        }
+        const int count = (spec_.exchanges(c_.ranks()) ? 2 : 1) + (queues() ? 1 : 0) + (spec_.overlap ? 2 : 0);
+        work.share_of_budget = 1.0 / count;
+        work.may_be_slow = spec_.method.datatypes;
+        Timing timing = c_.measure(work);
+        c_.report(name, timing.whole, microseconds());
+        return timing;
+    }
+
+    bool out_of_time() { return c_.longest_iteration() > slow_seconds && !c_.has_time_for(c_.longest_iteration()); }
+
+    [[nodiscard]] Estimate estimate(const char* name) const {
+        const Summary& summary = c_.reported(name);
+        return {summary.value, summary.ci95};
+    }
+
+    // Returns the time of a step without overlap, if there is one with overlap to compare it with.
+    std::optional<Estimate> run_with_exchange() {
+        Solver solver(c_.team(), path(), spec_.memory, part_, spec_.method);
+        Reference reference(spec_.memory, part_.block);
+        const auto exchanging = [&](bool queued) {
+            Measurement work = exchanges(solver, reference, part_, queued);
+            work.packs = !spec_.method.datatypes;
+            return work;
+        };
+        if (spec_.exchanges(c_.ranks())) {
+            measure("exchange", exchanging(false));
+        }
+        if (const auto timing =
+                measure("step", steps(solver, reference, spec_.overlap ? &Solver::overlapped_step : &Solver::step))) {
+            report_rates(*timing);
+        }
+        if (queues()) {
+            measure("exchange_queued", exchanging(true));
+        }
+        if (spec_.overlap && measure("step_serial", steps(solver, reference, &Solver::step))) {
+            return estimate("step_serial");
+        }
+        return std::nullopt;
+    }
+
+    // The same block as a grid of its own, which needs no exchange and can be checked all the same.
+    bool measure_stencil() {
+        kernels::Stencil stencil = spec_.stencil;
+        stencil.periodic = false;
+        const Part alone = part_of({1, 1, 1}, part_.block.owned.size, 0, stencil);
+        Solver solver(c_.team(), direct_path, spec_.memory, alone);
+        Reference reference(spec_.memory, alone.block);
+        return measure("stencil", steps(solver, reference, &Solver::relax)).has_value();
+    }
+
+    void report_rates(const Timing& timing) {
+        const auto cells = static_cast<double>(kernels::Box{{}, part_.block.edge}.cells()) * spec_.stencil.fields;
+        c_.report("updates", timing.whole, per_second(cells, "cells/s"));
+        // A step has to read and write each cell once, and a copy's rate counts each byte once.
+        const Ceiling copies =
+            spec_.memory.on_device ? Ceiling{"d2d", 2.0 * c_.world().gpus()} : Ceiling{"h2h", 2.0 * c_.ranks()};
+        c_.report("memory_bandwidth", timing.whole, gigabytes_per_second(2 * spec_.stencil.cell_bytes * cells, copies));
+    }
+
+    void report_overlap(const Estimate& serial) {
+        const Estimate share = exchange_share(serial, estimate("stencil"));
+        c_.report_derived("exchange_share", "%", false, share.value, share.range);
+        if (const auto hidden = hidden_share(estimate("step"), serial, estimate("stencil"))) {
+            c_.report_derived("hidden", "%", true, hidden->value, hidden->range);
+        } else {
+            c_.warn("partial",
+                    "the exchange adds less to a step than the noise does, so no hidden share is given; choose a "
+                    "smaller --cells, or raise --budget");
+        }
+    }
+
+    Case& c_;
+    const Spec& spec_;
+    Part part_;
+    std::string left_out_;
+};
 
 void run(Case& c) {
-    const MemoryKind& memory = memory_kind(c.params().word("memory"));
-    const auto grid = grid_for(c.params(), c.ranks());
-    const Part part = part_of(grid, c.params().integer("cells"), c.rank());
-    Solver solver(c.team(), path_for(c, memory, part), memory, part);
-    Reference reference(memory, part.block);
-    c.evidence("grid", fmt::format("{}x{}x{}", grid[0], grid[1], grid[2]));
-    c.evidence("computed_on", memory.on_device ? "gpu" : "cpu");
-
-    Measurement stepping = steps(solver, reference);
-    if (c.ranks() > 1) {
-        Measurement exchanging = exchanges(solver, reference, part);
-        exchanging.share_of_budget = stepping.share_of_budget = 0.5;
-        c.report("exchange", c.measure(exchanging).whole, microseconds());
-    }
-    const Timing timing = c.measure(stepping);
-    const double cells = std::pow(c.params().integer("cells"), 3);
-    c.report("step", timing.whole, microseconds());
-    c.report("updates", timing.whole, per_second(cells, "cells/s"));
-    // A step has to read and write each cell once, and a copy's rate counts each byte once.
-    const Ceiling copies = memory.on_device ? Ceiling{"d2d", 2.0 * c.world().gpus()} : Ceiling{"h2h", 2.0 * c.ranks()};
-    c.report("memory_bandwidth", timing.whole, gigabytes_per_second(2 * sizeof(double) * cells, copies));
-}
-
-std::string normalise(Params& params, int ranks) {
-    if (ranks == 1 && params.word("path") != direct_path.name) {
-        return "one rank has no neighbour to use a path; start at least two";
-    }
-    return process_grid(ranks, params.integer("cells"))
-               ? ""
-               : fmt::format("{} ranks cannot each have a block of so small a cube", ranks);
-}
-
-Footprint footprint(const Params& params, int ranks, int rank) {
-    const MemoryKind& memory = memory_kind(params.word("memory"));
-    const Part part = part_of(grid_for(params, ranks), params.integer("cells"), rank);
-    double faces = 0;
-    for (const Neighbour& neighbour : part.neighbours) {
-        faces += 2.0 * sizeof(double) * static_cast<double>(neighbour.sent.cells());
-    }
-    const auto fields = static_cast<double>(part.block.bytes() + with_margin(part.block, most_steps).bytes());
-    return memory.footprint(2 * fields + faces) += path_of(params).footprint(memory, faces);
+    const Spec spec(c.params());
+    const auto [x, y, z] = spec.grid(c.ranks()).value_or(std::array{1, 1, 1});
+    c.evidence("grid", spec.stencil.dimensions == 3 ? fmt::format("{}x{}x{}", x, y, z) : fmt::format("{}x{}", x, y));
+    c.evidence("computed_on", spec.memory.on_device ? "gpu" : "cpu");
+    const auto neighbours = static_cast<double>(spec.part(c.ranks(), c.rank()).neighbours.size());
+    c.evidence("messages", static_cast<std::int64_t>(c.team().maximum({neighbours})[0]));
+    Study(c, spec).run();
 }
 
 }  // namespace
@@ -118,20 +186,12 @@ Footprint footprint(const Params& params, int ranks, int rank) {
 
 Benchmark halo_benchmark() {
     return {.name = "halo",
-            .summary = "A 3D Jacobi stencil with halo exchange, on any number of ranks",
-            .axes = {path_axis(),
-                     {"pack", "How faces become messages", "kernel", {"kernel"}},
-                     {"memory", "Where the grid is; the CPU works on host memory", "device,pageable",
-                      names_in(memory_kinds())},
-                     {.name = "cells",
-                      .help = "Cells along the whole cube's edge",
-                      .defaults = "32:256",
-                      .min = 1,
-                      .max = 32768}},
-            .main_metrics = {"exchange", "step", "updates"},
+            .summary = "A 2D or 3D Jacobi stencil with halo exchange, on any number of ranks",
+            .axes = halo::axes(),
+            .main_metrics = {"exchange", "exchange_queued", "step", "updates", "hidden"},
             .normalise = halo::normalise,
             .footprint = halo::footprint,
-            .cost = [](const Params& params) { return std::pow(params.integer("cells"), 3); },
+            .cost = halo::cost,
             .run = halo::run};
 }
 

@@ -33,6 +33,7 @@ struct Benchmark {
     // The columns of the table, and ReFrame's performance variables.
     std::vector<std::string> main_metrics;
     int min_ranks = 1;
+    bool listed = true;
 
     // Sets axes that play no part in this combination to a fixed value, so that repeats can be dropped.
     // Returns why the combination does not exist, or nothing.

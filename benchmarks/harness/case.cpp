@@ -40,13 +40,20 @@ Fault Case::next_fault() {
 
 Timing Case::measure(const Measurement& measurement) {
     const Settings& settings = request_.settings;
-    Timing timing = sample(team_, measurement, settings, next_fault(), next_seed());
+    const bool warm = measurements_ > 0;
+    const Fault fault = next_fault();
+    if (fault == Fault::early && !measurement.packs) {
+        throw Skip("nothing was injected; --inject early needs a pack kernel, as in halo's exchange");
+    }
+    const Clock::time_point start = Clock::now();
+    Timing timing = sample(team_, measurement, settings, fault, next_seed(), warm);
+    seconds_measuring_ += seconds_since(start);
     longest_iteration_ = std::max(longest_iteration_, timing.longest_iteration);
 
     if (const std::size_t batches = timing.batches; batches < batches_for_interval) {
-        warn("noisy", fmt::format("the budget allowed only {} batches, too few for a 95% interval, so the range of "
+        warn("noisy", fmt::format("the budget allowed only {} batch{}, too few for a 95% interval, so the range of "
                                   "the samples stands in its place; raise --budget",
-                                  batches));
+                                  batches, batches == 1 ? "" : "es"));
     } else if (timing.uncertainty > std::max(noisy_uncertainty, settings.precision)) {
         warn("noisy", fmt::format("the median was still uncertain by {:.0f}% when the budget ended; raise --budget, "
                                   "or stop other work on the node",
@@ -83,6 +90,26 @@ void Case::report(const std::string& name, const Series& seconds, const Scale& s
 void Case::report_total(const std::string& name, const Series& seconds, const Scale& scale) {
     report(name, seconds, scale);
     result_.metrics.back().per_rank.clear();
+}
+
+const Summary& Case::reported(const std::string& name) const {
+    const auto metric = std::ranges::find(result_.metrics, name, &Metric::name);
+    return metric != result_.metrics.end() ? metric->summary : throw std::logic_error(name + " was not reported");
+}
+
+void Case::report_derived(const std::string& name, const std::string& unit, bool higher_is_better, double value,
+                          Interval range) {
+    result_.metrics.push_back({name, {unit, 1, higher_is_better}, {.value = value, .ci95 = range}});
+}
+
+bool Case::has_time_for(double seconds) {
+    return team_.maximum({seconds_measuring_ + seconds})[0] <= request_.settings.budget;
+}
+
+void Case::conclude() {
+    for (const auto& step : at_end_) {
+        step();
+    }
 }
 
 std::vector<double> Case::in_fresh_process(const std::vector<std::string>& arguments) const {

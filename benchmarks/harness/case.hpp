@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -34,10 +35,20 @@ class Case {
     void report(const std::string& name, const Series& seconds, const Scale& scale);
     // A rate whose amount is the sum over all ranks, in the time that the slowest took.
     void report_total(const std::string& name, const Series& seconds, const Scale& scale);
+    [[nodiscard]] const Summary& reported(const std::string& name) const;
+    // A figure that is worked out from other metrics' medians, as rank 0 gives it.
+    void report_derived(const std::string& name, const std::string& unit, bool higher_is_better, double value,
+                        Interval range);
+    // Whether what is left of the budget holds this much more. Collective.
+    bool has_time_for(double seconds);
 
     // Rank 0's evidence is recorded. A warning is recorded whichever rank gives it.
     void evidence(const std::string& key, Value value) { result_.evidence[key] = std::move(value); }
     void warn(const std::string& code, const std::string& message) { result_.warnings.emplace(code, message); }
+
+    // For evidence that exists only once everything is measured. `conclude` runs it.
+    void at_end(std::function<void()> step) { at_end_.push_back(std::move(step)); }
+    void conclude();
 
     // Runs the benchmark's `fresh_process` for these params in a new process. Throws what it threw.
     [[nodiscard]] std::vector<double> in_fresh_process(const std::vector<std::string>& arguments) const;
@@ -56,6 +67,8 @@ class Case {
     std::uint64_t seed_;
     int measurements_ = 0;
     double longest_iteration_ = 0;
+    double seconds_measuring_ = 0;
+    std::vector<std::function<void()>> at_end_;
 };
 
 // Each rank's data differs from every other's.

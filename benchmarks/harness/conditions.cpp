@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "benchmarks/gpu/nvml.hpp"
+#include "benchmarks/harness/guards.hpp"
 #include "benchmarks/harness/host_info.hpp"
 #include "benchmarks/harness/units.hpp"
 
@@ -49,6 +49,9 @@ void warn_of_conditions(Case& c, bool on_gpu) {
                                           "ranks or bind each to a core of its own",
                                           here.host));
     }
+    if (const std::string doubt = launcher_doubt(c.ranks()); !doubt.empty()) {
+        c.warn("lone-rank", doubt);
+    }
     if (!on_gpu || !here.gpu) {
         return;
     }
@@ -64,6 +67,33 @@ void warn_of_conditions(Case& c, bool on_gpu) {
         c.warn("busy-gpu", fmt::format("another process is using GPU {} on {} ({}); stop it or choose another GPU",
                                        here.gpu->bus, here.host, others));
     }
+}
+
+std::string throttling(const gpu::Brakes& before, const gpu::Brakes& after, double seconds) {
+    constexpr double telling_share = 0.1;
+    if (before.hardware || after.hardware) {
+        return "its hardware's emergency slowdown; check the cooling and the power supply";
+    }
+    if (after.heat_seconds - before.heat_seconds > telling_share * seconds) {
+        return "its temperature; check the cooling";
+    }
+    return after.power_seconds - before.power_seconds > telling_share * seconds
+               ? "its power limit; see nvidia-smi -q -d POWER,PERFORMANCE"
+               : "";
+}
+
+void warn_of_throttling(Case& c) {
+    const Placement& here = c.world().ranks[c.rank()];
+    if (!here.gpu) {
+        return;
+    }
+    c.at_end([&c, &here, device = *here.gpu, before = gpu::brakes(here.gpu->uuid), start = Clock::now()] {
+        if (const std::string cause = throttling(before, gpu::brakes(device.uuid), seconds_since(start));
+            !cause.empty()) {
+            c.warn("throttled",
+                   fmt::format("the clocks of GPU {} on {} were held down by {}", device.bus, here.host, cause));
+        }
+    });
 }
 
 std::string memory_problem(const Benchmark& benchmark, const Params& params, const World& world, int rank) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -122,6 +123,18 @@ double seconds_without_cpu() {
     double waiting = 0;
     std::ifstream("/proc/thread-self/schedstat") >> running >> waiting;
     return waiting * 1e-9;
+}
+
+double lockable_bytes() {
+    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    return limit.rlim_cur == RLIM_INFINITY ? std::numeric_limits<double>::infinity()
+                                           : static_cast<double>(limit.rlim_cur);
+}
+
+bool has_rdma_device() {
+    std::error_code missing;
+    return !fs::is_empty("/sys/class/infiniband", missing) && !missing;
 }
 
 std::string process_name(int pid) {

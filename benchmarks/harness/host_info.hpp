@@ -19,6 +19,9 @@ int numa_node_of_pci_device(const std::string& bus);
 double available_host_bytes();
 // How long this thread has been ready to run while another had its CPU. Always 0 where Linux does not count it.
 double seconds_without_cpu();
+// How much memory this process may lock. Infinite if there is no limit.
+double lockable_bytes();
+bool has_rdma_device();
 // Empty for a process that is not visible from here.
 std::string process_name(int pid);
 // The variables that bear on a measurement, and never one that could hold a secret.

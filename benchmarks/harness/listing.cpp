@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "benchmarks/gpu/nccl.hpp"
 #include "benchmarks/harness/json.hpp"
+#include "benchmarks/ucx/library.hpp"
 #include "build_info.hpp"
 
 namespace gpupath {
@@ -46,13 +48,23 @@ std::string list_as_text(const std::vector<Benchmark>& benchmarks) {
 }
 
 std::string list_as_json(const std::vector<Benchmark>& benchmarks) {
+    const gpu::Inventory inventory = gpu::discover();
     Json list = {{"version", build::version},
                  {"mpi", gpupath::json_of(mpi_library())},
                  {"cuda", gpu::toolkit_version()},
+                 {"driver", inventory.driver_version},
+                 {"ucx", ucx::version()},
+                 {"nccl", inventory.devices.empty() ? "" : gpu::Nccl::version()},
+                 {"gpu_problem", inventory.problem},
                  {"gpus", Json::array()}};
     list["mpi"]["launcher"] = build::mpi_launcher;
-    for (const gpu::Device& device : gpu::discover().devices) {
-        list["gpus"].push_back(gpupath::json_of(device));
+    for (const gpu::Device& device : inventory.devices) {
+        list["gpus"]
+            .emplace_back(gpupath::json_of(device))
+            .update({{"dma_buf", device.dma_buf},
+                     {"gpudirect_rdma", device.gpudirect_rdma},
+                     {"memory_pools", device.memory_pools},
+                     {"peers", device.peers}});
     }
     for (const Benchmark& benchmark : benchmarks) {
         list["benchmarks"].push_back({{"name", benchmark.name},

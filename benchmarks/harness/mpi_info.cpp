@@ -5,10 +5,11 @@
 #include <strings.h>
 
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <sstream>
 #include <string_view>
+
+#include "benchmarks/harness/environment.hpp"
 
 namespace gpupath {
 namespace {
@@ -21,20 +22,6 @@ std::string headline(const std::string& version) {
         name += (name.empty() ? "" : " ") + word;
     }
     return name;
-}
-
-bool set_to_one(const char* variable) {
-    const char* value = std::getenv(variable);
-    return value != nullptr && std::string_view(value) == "1";
-}
-
-int first_number(std::initializer_list<const char*> variables, int otherwise) {
-    for (const char* variable : variables) {
-        if (const char* number = std::getenv(variable); number != nullptr) {
-            return static_cast<int>(std::strtol(number, nullptr, 10));
-        }
-    }
-    return otherwise;
 }
 
 // The start of Open MPI's mca_base_component_t, the same in versions 2 to 5.
@@ -72,28 +59,39 @@ std::string selected_pml() {
     return component->name.data();
 }
 
-std::string cuda_awareness_problem() {
-    if (set_to_one("GPUPATH_CUDA_AWARE")) {
-        return {};
-    }
+bool reports_cuda_support() {
     const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
-    if (query != nullptr ? query() == 1 : set_to_one("MPICH_GPU_SUPPORT_ENABLED") || set_to_one("MV2_USE_CUDA")) {
+    return query != nullptr ? query() == 1 : set_to_one("MPICH_GPU_SUPPORT_ENABLED") || set_to_one("MV2_USE_CUDA");
+}
+
+bool cuda_support_turned_off() {
+    const auto* built = static_cast<const bool*>(dlsym(RTLD_DEFAULT, "opal_built_with_cuda_support"));
+    return built != nullptr && *built && !reports_cuda_support();
+}
+
+std::string cuda_awareness_problem() {
+    if (set_to_one("GPUPATH_CUDA_AWARE") || reports_cuda_support()) {
         return {};
     }
-    return mpi_library().name +
-           " reports no CUDA support, so device pointers cannot go to it; use a staged path or a CUDA-aware MPI "
-           "(Open MPI may need OMPI_MCA_opal_cuda_support=1), or set GPUPATH_CUDA_AWARE=1 if you know better";
+    return mpi_library().name + " reports no CUDA support, so device pointers cannot go to it; " +
+           (cuda_support_turned_off()
+                ? "opal_cuda_support is 0, so set OMPI_MCA_opal_cuda_support=1, or use a staged path"
+                : "use a staged path or a CUDA-aware MPI, or set GPUPATH_CUDA_AWARE=1 if you know better");
+}
+
+bool may_use_ucx() {
+    const std::string pml = selected_pml();
+    return pml == "ucx" || (pml == "unknown" && dlsym(RTLD_DEFAULT, "ucp_init_version") != nullptr);
 }
 
 bool ucx_caches_memory_types() {
-    const char* setting = std::getenv("UCX_MEMTYPE_CACHE");
+    const std::string setting = variable("UCX_MEMTYPE_CACHE");
     for (const char* off : {"n", "no", "0", "off"}) {
-        if (setting != nullptr && strcasecmp(setting, off) == 0) {
+        if (strcasecmp(setting.c_str(), off) == 0) {
             return false;
         }
     }
-    const std::string pml = selected_pml();
-    return pml == "ucx" || (pml == "unknown" && dlsym(RTLD_DEFAULT, "ucp_init_version") != nullptr);
+    return may_use_ucx();
 }
 
 int launcher_rank() { return first_number({"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}, 0); }

@@ -15,8 +15,12 @@ struct MpiLibrary {
 MpiLibrary mpi_library();
 // Open MPI's point-to-point layer, or "unknown".
 std::string selected_pml();
-// Why device pointers cannot go to this MPI, or nothing.
+bool reports_cuda_support();
+// Whether this is an Open MPI that was built for CUDA, with opal_cuda_support at 0.
+bool cuda_support_turned_off();
+// That MPI reports no CUDA support, and the cure. Or nothing.
 std::string cuda_awareness_problem();
+bool may_use_ucx();
 // Whether MPI may be using UCX with its cache of memory types on.
 bool ucx_caches_memory_types();
 // This process's rank as its launcher gave it, for output that needs no MPI.

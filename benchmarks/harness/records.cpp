@@ -75,15 +75,17 @@ Json metric_json(const Metric& metric, int ranks) {
     Json entry = {{"unit", metric.scale.unit},
                   {"better", metric.scale.is_rate ? "higher" : "lower"},
                   {"value", s.value},
-                  {"statistic", "median"},
-                  {"ci95", {s.ci95.low, s.ci95.high}},
-                  {"mean", s.mean},
-                  {"sd", s.sd},
-                  {"min", s.min},
-                  {"p99", s.p99},
-                  {"max", s.max},
-                  {"samples", s.samples},
-                  {"batches", s.batches}};
+                  {"statistic", s.derived() ? "derived" : "median"},
+                  {"ci95", {s.ci95.low, s.ci95.high}}};
+    if (!s.derived()) {
+        entry.update({{"mean", s.mean},
+                      {"sd", s.sd},
+                      {"min", s.min},
+                      {"p99", s.p99},
+                      {"max", s.max},
+                      {"samples", s.samples},
+                      {"batches", s.batches}});
+    }
     if (metric.per_rank.size() > 1) {
         entry["per_rank"] = Json(static_cast<std::size_t>(ranks), Json());
         for (const auto& [rank, value] : metric.per_rank) {

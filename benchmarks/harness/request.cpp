@@ -47,10 +47,10 @@ void add_sampling(CLI::App& app, Settings& settings) {
 
     app.option_defaults()->group("Testing the checks");
     static const std::map<std::string, Fault> faults{
-        {"corrupt", Fault::corrupt}, {"stale", Fault::stale}, {"error", Fault::error}};
+        {"corrupt", Fault::corrupt}, {"stale", Fault::stale}, {"error", Fault::error}, {"early", Fault::early}};
     app.add_option_function<std::string>(
            "--inject", [&settings](Text name) { settings.fault = faults.at(name); },
-           "Change a delivered byte, leave out the last iteration, or throw on the last rank")
+           "Change a delivered byte, leave out the last iteration, throw on the last rank, or send before packing")
         ->check(CLI::IsMember(faults));
     app.add_option("--inject-at", settings.fault_at, "Which of each case's measurements gets the fault, from 0")
         ->check(CLI::Range(0, 9));
@@ -58,6 +58,9 @@ void add_sampling(CLI::App& app, Settings& settings) {
 
 void add_benchmark(CLI::App& parent, const Benchmark& benchmark, Request& request) {
     CLI::App& app = *parent.add_subcommand(benchmark.name, benchmark.summary);
+    if (!benchmark.listed) {
+        app.group("");
+    }
     app.footer("An axis takes a list (a,b) or a doubling range (8:4M).");
     app.preparse_callback([&](std::size_t /*remaining*/) {
         request.benchmark = &benchmark;
@@ -105,7 +108,9 @@ Request parse_command_line(const std::vector<Benchmark>& benchmarks, int argc, c
     std::vector<std::string> names;
     for (const Benchmark& benchmark : benchmarks) {
         add_benchmark(app, benchmark, request);
-        names.push_back(benchmark.name);
+        if (benchmark.listed) {
+            names.push_back(benchmark.name);
+        }
     }
     bool as_json = false;
     CLI::App* list = app.add_subcommand("list", "The benchmarks, their axes and defaults");
@@ -130,7 +135,9 @@ Request parse_command_line(const std::vector<Benchmark>& benchmarks, int argc, c
 
     if (list->parsed()) {
         request.action = Request::Action::print;
-        request.text = as_json ? list_as_json(benchmarks) : list_as_text(benchmarks);
+        std::vector<Benchmark> listed = benchmarks;
+        std::erase_if(listed, [](const Benchmark& benchmark) { return !benchmark.listed; });
+        request.text = as_json ? list_as_json(listed) : list_as_text(listed);
     } else if (request.benchmark == nullptr) {
         throw Refusal("name a benchmark; see --help");
     } else if (!request.fresh_arguments.empty() && request.benchmark->fresh_process != nullptr) {

@@ -9,7 +9,7 @@
 namespace gpupath {
 
 // Deliberate faults, to show that the checks catch them.
-enum class Fault : std::uint8_t { none, corrupt, stale, error };
+enum class Fault : std::uint8_t { none, corrupt, stale, error, early };
 
 struct Settings {
     double budget = 2;        // seconds per case

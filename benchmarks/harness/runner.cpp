@@ -9,6 +9,8 @@
 #include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/harness/forecast.hpp"
 #include "benchmarks/harness/fresh_process.hpp"
+#include "benchmarks/harness/guards.hpp"
+#include "benchmarks/harness/last_words.hpp"
 #include "benchmarks/harness/mpi_info.hpp"
 #include "benchmarks/harness/records.hpp"
 #include "benchmarks/harness/table.hpp"
@@ -45,7 +47,9 @@ class Runner {
           plan_(plan_cases(benchmark_, request.axes, team.size())),
           world_(bind_and_survey(team)),
           forecast_(benchmark_),
-          seed_(team.gather_plain<std::uint64_t>(std::random_device()())[0]) {}
+          seed_(team.gather_plain<std::uint64_t>(std::random_device()())[0]) {
+        team.place_in(world_);
+    }
 
     int run() {
         together<Refusal>(team_, [&] {
@@ -90,6 +94,8 @@ class Runner {
         const std::string name = describe(benchmark_, params);
         const gpu::Range range(name.c_str());
         team_.watchdog().doing(name);
+        const LastWords last_words(team_.rank(), name,
+                                   benchmark_.footprint(params, team_.size(), team_.rank()).needs_gpu);
 
         Result result{params};
         seed_ = kernels::mix(seed_ + 1);
@@ -125,7 +131,11 @@ class Runner {
         skip_if(on_gpu ? world_.gpu_problem() : "");
         skip_if(forecast_.objection(c.params(), request_.settings.budget));
         warn_of_conditions(c, on_gpu);
+        if (on_gpu) {
+            warn_of_throttling(c);
+        }
         benchmark_.run(c);
+        c.conclude();
         if (const Settings& settings = request_.settings;
             settings.fault != Fault::none && settings.fault_at >= c.measurements()) {
             throw Skip(
@@ -173,6 +183,11 @@ int say_once(Team& team, const std::string& message, int status) {
 
 int run_on_team(const Request& request, Team& team) {
     try {
+        // Each such process is rank 0, so all would write to one file.
+        if (const std::string mismatch = launcher_problem(team.size(), request.benchmark->min_ranks);
+            !mismatch.empty()) {
+            throw Refusal(mismatch);
+        }
         return Runner(request, team).run();
     } catch (const Refusal& refusal) {
         return say_once(team, refusal.what(), exit_refused);
@@ -204,6 +219,9 @@ int run_program(const std::vector<Benchmark>& benchmarks, const std::function<vo
         return serve_fresh_process(request);
     }
     bind_before_mpi();
+    if (const std::string problem = launcher_rank() == 0 ? ucx_start_problem() : ""; !problem.empty()) {
+        fmt::print(stderr, "gpupath-bench: {}\n", problem);
+    }
     Team team(request.settings.timeout);
     const int status = run_on_team(request, team);
     clean_up();

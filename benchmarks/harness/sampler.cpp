@@ -56,33 +56,49 @@ class Sampler {
         timing_.phases.resize(work_.phases);
     }
 
-    Timing run(Fault fault) {
-        warm_up();
-        const double start = progress_.elapsed;
-        std::vector<double> without_cpu;
-        do {
-            const Samples samples = run_batch(fault);
-            if (work_.keeps_time) {
-                timing_.whole.add_batch(samples.whole);
-                for (std::size_t phase = 0; phase < work_.phases; ++phase) {
-                    timing_.phases[phase].add_batch(samples.phases[phase]);
-                }
+    Timing run(Fault fault, bool warm) {
+        // The first iteration pays for connections, page faults and loading kernels.
+        const Samples first = run_batch(Fault::none);
+        compare_notes(first);
+        if (work_.may_be_slow && progress_.iteration > std::max(budget_ / 8, slow_seconds)) {
+            const bool telling = fault == Fault::none && (warm || progress_.iteration > longest_set_up_seconds);
+            keep(telling && !another_fits() ? first : run_batch(fault));
+            while (another_fits()) {
+                keep(run_batch(fault));
             }
-            compare_notes(samples);
-            ++timing_.batches;
-            without_cpu.push_back(samples.without_cpu);
-        } while (!finished(progress_.elapsed - start));
-        timing_.without_cpu = median(without_cpu);
+        } else {
+            warm_up();
+            const double start = progress_.elapsed;
+            do {
+                keep(run_batch(fault));
+            } while (!finished(progress_.elapsed - start));
+        }
+        timing_.without_cpu = median(without_cpu_);
         timing_.uncertainty = progress_.uncertainty;
         timing_.longest_iteration = progress_.iteration;
         return std::move(timing_);
     }
 
   private:
+    void keep(const Samples& samples) {
+        if (work_.keeps_time) {
+            timing_.whole.add_batch(samples.whole);
+            for (std::size_t phase = 0; phase < work_.phases; ++phase) {
+                timing_.phases[phase].add_batch(samples.phases[phase]);
+            }
+        }
+        compare_notes(samples);
+        ++timing_.batches;
+        without_cpu_.push_back(samples.without_cpu);
+    }
+
+    [[nodiscard]] bool another_fits() const {
+        return progress_.elapsed + progress_.iteration + progress_.untimed <= budget_;
+    }
+
+    // The budget starts here, after the first iteration.
     void warm_up() {
         const gpu::Range range("warm-up");
-        // The first iteration pays for connections, page faults and loading kernels, outside the budget.
-        compare_notes(run_batch(Fault::none));
         start_ = Clock::now();
         progress_.elapsed = 0;
         if (progress_.iteration > std::max(budget_, longest_set_up_seconds)) {
@@ -170,7 +186,7 @@ class Sampler {
                     throw std::runtime_error("an error was injected");
                 }
                 if (!last || fault != Fault::stale) {
-                    work_.timed({batch, index, left == 1, last, laps});
+                    work_.timed({batch, index, left == 1, last, laps, fault == Fault::early});
                 }
             }
             samples.wall[sample] = seconds_since(begin) / count;
@@ -192,12 +208,14 @@ class Sampler {
     Shape shape_;
     Progress progress_{};
     Timing timing_;
+    std::vector<double> without_cpu_;
 };
 
 }  // namespace
 
-Timing sample(Team& team, const Measurement& measurement, const Settings& settings, Fault fault, std::uint64_t seed) {
-    return Sampler(team, measurement, settings, seed).run(fault);
+Timing sample(Team& team, const Measurement& measurement, const Settings& settings, Fault fault, std::uint64_t seed,
+              bool warm) {
+    return Sampler(team, measurement, settings, seed).run(fault, warm);
 }
 
 }  // namespace gpupath

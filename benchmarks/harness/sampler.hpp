@@ -20,6 +20,11 @@ class Team;
 
 using Clock = std::chrono::steady_clock;
 
+// A sample this long hides the launch of queued work and the wait at its end.
+inline constexpr double queued_sample_seconds = 1e-3;
+// No shorter iteration counts as slow.
+inline constexpr double slow_seconds = 0.05;
+
 inline double seconds_since(Clock::time_point start) {
     return std::chrono::duration<double>(Clock::now() - start).count();
 }
@@ -56,6 +61,7 @@ struct Iteration {
     bool ends_sample;  // work that is only enqueued must be complete before this iteration returns
     bool last;         // of the batch; it must deliver other data than those before, for the check to see it
     Laps& laps;
+    bool early = false;  // for --inject: send before the data is packed
 };
 
 struct Measurement {
@@ -75,6 +81,10 @@ struct Measurement {
     // Long enough to hide the clock. Work that is only enqueued asks for more, to hide the final wait.
     double least_sample_seconds = 10e-6;
     std::size_t most_iterations = std::numeric_limits<std::size_t>::max();
+    // An iteration may take much of the budget. If it does, there is no warm-up, and one sample is enough.
+    bool may_be_slow = false;
+    // Whether `timed` heeds `Iteration::early`.
+    bool packs = false;
 };
 
 // Seconds per iteration. `whole` and `phases` are empty on ranks that keep no time.
@@ -88,7 +98,8 @@ struct Timing {
     double without_cpu = 0;
 };
 
-// Collective. Throws if a check fails.
-Timing sample(Team& team, const Measurement& measurement, const Settings& settings, Fault fault, std::uint64_t seed);
+// Collective. Throws if a check fails. `warm` says that the case has run an iteration before.
+Timing sample(Team& team, const Measurement& measurement, const Settings& settings, Fault fault, std::uint64_t seed,
+              bool warm = false);
 
 }  // namespace gpupath

@@ -30,6 +30,9 @@ struct Summary {
     double max = 0;
     std::size_t samples = 0;
     std::size_t batches = 0;
+
+    // Worked out from other figures, so that it has only a value and an interval.
+    [[nodiscard]] bool derived() const { return samples == 0; }
 };
 
 // Times in seconds. Samples taken back to back are correlated, so the interval is taken over batches.

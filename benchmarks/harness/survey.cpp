@@ -1,6 +1,7 @@
 // Builds the World: each rank binds to a GPU and tells the others where it is.
 #include <unistd.h>
 
+#include "benchmarks/gpu/nvml.hpp"
 #include "benchmarks/harness/host_info.hpp"
 #include "benchmarks/harness/json.hpp"
 #include "benchmarks/harness/team.hpp"
@@ -8,6 +9,11 @@
 
 namespace gpupath {
 namespace {
+
+const gpu::Inventory& inventory() {
+    static const gpu::Inventory found = gpu::discover();
+    return found;
+}
 
 void bind_gpu(Placement& here, const gpu::Inventory& inventory, int local_rank) {
     here.gpu_problem = inventory.problem;
@@ -29,10 +35,11 @@ void bind_gpu(Placement& here, const gpu::Inventory& inventory, int local_rank) 
 }
 
 std::string serialise(const Placement& p) {
-    Json fields = {p.host,       p.node,        p.pid,           p.cpus,      p.numa_nodes,
-                   p.host_bytes, p.gpu_problem, p.gpu_numa_node, p.gpu_bytes, p.mps};
+    Json fields = {p.host,        p.node,          p.pid,       p.cpus, p.numa_nodes,   p.host_bytes,
+                   p.gpu_problem, p.gpu_numa_node, p.gpu_bytes, p.mps,  p.visible_gpus, p.nvlink_peers};
     if (p.gpu) {
-        fields.push_back({p.gpu->index, p.gpu->uuid, p.gpu->name, p.gpu->bus, p.gpu->memory_bytes});
+        fields.push_back({p.gpu->index, p.gpu->uuid, p.gpu->name, p.gpu->bus, p.gpu->memory_bytes,
+                          p.gpu->multiprocessors, p.gpu->memory_pools, p.gpu->peers});
     }
     return to_text(fields);
 }
@@ -45,10 +52,11 @@ Placement deserialise(const std::string& text) {
     };
     Placement p;
     read(fields, p.host, p.node, p.pid, p.cpus, p.numa_nodes, p.host_bytes, p.gpu_problem, p.gpu_numa_node, p.gpu_bytes,
-         p.mps);
-    if (fields.back().is_array()) {
+         p.mps, p.visible_gpus, p.nvlink_peers);
+    if (p.gpu_problem.empty()) {
         gpu::Device& device = p.gpu.emplace();
-        read(fields.back(), device.index, device.uuid, device.name, device.bus, device.memory_bytes);
+        read(fields.back(), device.index, device.uuid, device.name, device.bus, device.memory_bytes,
+             device.multiprocessors, device.memory_pools, device.peers);
     }
     return p;
 }
@@ -58,13 +66,13 @@ Placement deserialise(const std::string& text) {
 void bind_before_mpi() {
     if (const int local_rank = launcher_local_rank(); local_rank >= 0) {
         Placement unused;  // a problem is met again, and reported, in the survey
-        bind_gpu(unused, gpu::discover(), local_rank);
+        bind_gpu(unused, inventory(), local_rank);
     }
 }
 
 World bind_and_survey(Team& team) {
     World world;
-    world.inventory = gpu::discover();
+    world.inventory = inventory();
 
     const auto [node, local_rank] = team.node_and_local_rank();
     Placement here;
@@ -75,6 +83,12 @@ World bind_and_survey(Team& team) {
     here.numa_nodes = numa_nodes_of(here.cpus);
     here.host_bytes = available_host_bytes();
     bind_gpu(here, world.inventory, local_rank);
+    for (const gpu::Device& device : world.inventory.devices) {
+        here.visible_gpus.push_back(device.uuid);
+    }
+    if (here.gpu) {
+        here.nvlink_peers = gpu::nvlink_peers(here.gpu->uuid);
+    }
 
     for (const std::string& text : team.gather(serialise(here))) {
         world.ranks.push_back(deserialise(text));

@@ -52,6 +52,9 @@ std::string title_of(const Metric& metric) { return fmt::format("{} ({})", metri
 std::size_t width_of(const Metric& metric) { return std::max(metric_width, title_of(metric).size() + 2); }
 
 std::string cell_of(const Summary& s) {
+    if (s.derived()) {
+        return fmt::format("{:.0f} {:>7}", s.value, fmt::format("{:.0f}..{:.0f}", s.ci95.low, s.ci95.high));
+    }
     const double spread = s.value == 0 ? 0 : std::max(s.value - s.ci95.low, s.ci95.high - s.value) / s.value;
     std::string interval =
         fmt::format("{}{:.{}f}%", s.batches < batches_for_interval ? "~" : "+-", 100 * spread, spread < 0.1 ? 1 : 0);
@@ -111,6 +114,10 @@ void Table::add(const Result& result) {
         row += fmt::format("{:>{}}", cell_of(metric->summary), width_of(*metric));
     }
     row += result.status == Status::failed ? "FAILED: " + result.reason : "";
+    // OSU leaves the user to guess how the bytes went.
+    if (const auto transport = result.evidence.find("transport"); transport != result.evidence.end()) {
+        row += "  via " + std::get<std::string>(transport->second);
+    }
     for (const auto& [code, message] : result.warnings) {
         row += "  " + code;
         warnings_.emplace(code, message);

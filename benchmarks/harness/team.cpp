@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "benchmarks/harness/mpi_info.hpp"
+#include "benchmarks/ucx/listener.hpp"
 
 namespace gpupath {
 namespace {
@@ -34,6 +35,7 @@ void throw_mpi_error(int status, const char* call) {
 
 Team::Team(double timeout_seconds)
     : watchdog_(std::make_unique<Watchdog>(launcher_rank(), std::max(timeout_seconds, least_seconds_to_start))) {
+    const ucx::Listening listening;
     int provided = 0;
     check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
@@ -175,6 +177,7 @@ void Team::leave_case(bool early) {
         messages_ = duplicate_world();
     }
     abandoned_ = {};
+    trail_ = {};
 }
 
 }  // namespace gpupath

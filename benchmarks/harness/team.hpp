@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "benchmarks/harness/trail.hpp"
 #include "benchmarks/harness/watchdog.hpp"
 
 namespace gpupath {
@@ -24,10 +25,12 @@ inline void check_mpi(int status, const char* call) {
     }
 }
 
+struct World;
+
 // Another rank has left the case, and will give the reason.
 struct PeerStopped : std::exception {};
 
-// Transfers that were still open when their case was left, and the memory they use.
+// Transfers that were still open when their case was left, and memory that must last until all ranks have left it.
 struct Abandoned {
     std::vector<MPI_Request> receives;
     std::vector<MPI_Request> sends;
@@ -53,6 +56,11 @@ class Team {
         return messages_;
     }
     Watchdog& watchdog() { return *watchdog_; }
+    // Once it is surveyed.
+    void place_in(const World& world) { world_ = &world; }
+    [[nodiscard]] const World& world() const { return *world_; }
+    // Of the current case.
+    Trail& trail() { return trail_; }
     // The lowest rank that shares memory with this one, and this one's place among those ranks.
     [[nodiscard]] std::pair<int, int> node_and_local_rank() const;
 
@@ -88,6 +96,8 @@ class Team {
     MPI_Comm messages_ = MPI_COMM_NULL;
     bool messages_used_ = false;
     bool stop_agreed_ = false;
+    const World* world_ = nullptr;
+    Trail trail_;
     Abandoned abandoned_;
     std::unique_ptr<Watchdog> watchdog_;
 };

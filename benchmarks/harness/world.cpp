@@ -1,5 +1,7 @@
 #include "benchmarks/harness/world.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -8,6 +10,10 @@ namespace {
 
 bool same_gpu(const Placement& a, const Placement& b) {
     return a.gpu && b.gpu && a.node == b.node && a.gpu->uuid == b.gpu->uuid;
+}
+
+bool holds(const std::vector<std::string>& uuids, const std::string& uuid) {
+    return std::ranges::find(uuids, uuid) != uuids.end();
 }
 
 }  // namespace
@@ -67,10 +73,45 @@ double World::cpus_of(int rank) const {
 }
 
 std::string World::locality(int a, int b, bool on_gpus) const {
-    if (on_gpus && same_gpu(ranks[a], ranks[b])) {
+    if (ranks[a].node != ranks[b].node) {
+        return "network";
+    }
+    const auto& other = ranks[b].gpu;
+    if (!on_gpus || !ranks[a].gpu || !other) {
+        return "same-node";
+    }
+    if (same_gpu(ranks[a], ranks[b])) {
         return "same-gpu";
     }
-    return ranks[a].node == ranks[b].node ? "same-node" : "network";
+    if (holds(ranks[a].nvlink_peers, other->uuid)) {
+        return "nvlink";
+    }
+    // A control group that hides a GPU from CUDA hides its links too.
+    return holds(ranks[a].visible_gpus, other->uuid) ? "pcie" : "same-node";
+}
+
+std::string World::hidden_gpu(int a, int b) const {
+    const auto& other = ranks[b].gpu;
+    if (ranks[a].node != ranks[b].node || !other || holds(ranks[a].visible_gpus, other->uuid)) {
+        return {};
+    }
+    return fmt::format(
+        "rank {} on {} cannot see the GPU of rank {}, as when each task is bound to its own, which can rule out CUDA "
+        "IPC; show every rank all GPUs of its node (srun --gpu-bind=none, and no CUDA_VISIBLE_DEVICES for each rank)",
+        a, ranks[a].host, b);
+}
+
+std::string World::unreachable_gpu(int a, int b) const {
+    const auto& own = ranks[a].gpu;
+    const auto& other = ranks[b].gpu;
+    if (!own || !other || own->uuid == other->uuid || !holds(ranks[a].visible_gpus, other->uuid) ||
+        holds(own->peers, other->uuid)) {
+        return {};
+    }
+    return fmt::format(
+        "GPU {} on {} has no peer access to GPU {}; choose GPUs that nvidia-smi topo -p2p r shows as OK, or another "
+        "path",
+        own->bus, ranks[a].host, other->bus);
 }
 
 }  // namespace gpupath

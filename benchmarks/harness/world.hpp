@@ -21,6 +21,8 @@ struct Placement {
 
     std::optional<gpu::Device> gpu;
     std::string gpu_problem;
+    std::vector<std::string> visible_gpus;  // by UUID
+    std::vector<std::string> nvlink_peers;
     int gpu_numa_node = -1;
     double gpu_bytes = 0;  // free on the card
     bool mps = false;
@@ -40,8 +42,12 @@ struct World {
     [[nodiscard]] std::vector<int> on_gpu_of(int rank) const;
     // The rank's CPUs, where one that several ranks may use counts as a fraction.
     [[nodiscard]] double cpus_of(int rank) const;
-    // same-gpu, same-node or network. GPUs count only if the data is on them.
+    // same-gpu, nvlink, pcie, same-node or network. GPUs count only if the data is on them.
     [[nodiscard]] std::string locality(int a, int b, bool on_gpus) const;
+    // For two ranks on one node: that `a` does not see the GPU of `b`, and the cure. Or nothing.
+    [[nodiscard]] std::string hidden_gpu(int a, int b) const;
+    // Likewise that it sees that GPU and cannot reach its memory.
+    [[nodiscard]] std::string unreachable_gpu(int a, int b) const;
 };
 
 // A rank takes GPU number (node-local rank modulo the number that it sees). Collective.

@@ -43,6 +43,8 @@ class Distribution {
         if (team_.rank() == 0) {
             workspace_.end_phase(gather_c, laps);
             workspace_.unload(laps);
+        } else {
+            stream.wait();
         }
     }
 
@@ -95,7 +97,7 @@ class Distribution {
 }  // namespace
 
 void run_distributed(Case& c, const Spec& spec) {
-    std::vector<int> others(c.ranks() - 1);
+    std::vector<int> others(c.rank() == 0 ? c.ranks() - 1 : 0);
     std::iota(others.begin(), others.end(), 1);
     const Path& path = need_path(c, *spec.scheme->input.gpu, *spec.scheme->output.gpu, others);
 

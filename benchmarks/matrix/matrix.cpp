@@ -47,7 +47,7 @@ void measure_kernel(Case& c, const Spec& spec, Workspace& workspace) {
     };
     work.corrupt = [&] { result.corrupt(result.bytes - 2); };
     work.share_of_budget = 0.3;
-    work.least_sample_seconds = 1e-3;
+    work.least_sample_seconds = queued_sample_seconds;
     const Series seconds = c.measure(work).whole;
 
     const auto n = static_cast<double>(spec.n);

@@ -8,7 +8,8 @@
 namespace gpupath {
 
 const std::vector<const MemoryKind*>& memory_kinds() {
-    static const std::vector<const MemoryKind*> kinds{&pageable_memory, &pinned_memory, &device_memory, &mapped_memory};
+    static const std::vector<const MemoryKind*> kinds{&pageable_memory, &pinned_memory, &device_memory, &mapped_memory,
+                                                      &async_memory};
     return kinds;
 }
 

@@ -28,6 +28,7 @@ extern const MemoryKind pageable_memory;
 extern const MemoryKind pinned_memory;
 extern const MemoryKind device_memory;
 extern const MemoryKind mapped_memory;
+extern const MemoryKind async_memory;
 
 const std::vector<const MemoryKind*>& memory_kinds();
 const MemoryKind& memory_kind(std::string_view name);

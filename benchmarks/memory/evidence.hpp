@@ -3,6 +3,7 @@
 #include <initializer_list>
 
 #include "benchmarks/harness/case.hpp"
+#include "benchmarks/harness/guards.hpp"
 #include "benchmarks/memory/mapped.hpp"
 
 namespace gpupath {
@@ -11,7 +12,11 @@ namespace gpupath {
 inline void need_memory(Case& c, std::initializer_list<const MemoryKind*> kinds) {
     for (const MemoryKind* kind : kinds) {
         if (kind == &mapped_memory) {
+            skip_if(known_fault("MAPPING"));
             c.evidence("provider", mapping_provider());
+        }
+        if (const auto& gpu = c.world().ranks[c.rank()].gpu; kind == &async_memory && gpu && !gpu->memory_pools) {
+            throw Skip("this GPU or its driver has no stream-ordered allocator; use device memory");
         }
     }
 }

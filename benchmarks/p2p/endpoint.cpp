@@ -2,8 +2,8 @@
 
 namespace gpupath::p2p {
 
-Endpoint::Endpoint(const MemoryKind& kind, Window window, Role role, int rank, int peer)
-    : window_(window), rank_(rank), peer_(peer) {
+Endpoint::Endpoint(const MemoryKind& kind, Window window, Role role, int rank, int peer, Tuning tuning)
+    : window_(window), rank_(rank), peer_(peer), tuning_(tuning) {
     if (role.sends) {
         source_.emplace(kind, window.slots());
     }
@@ -13,7 +13,7 @@ Endpoint::Endpoint(const MemoryKind& kind, Window window, Role role, int rank, i
 }
 
 Messages Endpoint::messages(Role directions, bool last_iteration) const {
-    Messages messages;
+    Messages messages{.tuning = tuning_};
     for (std::size_t i = 0; i < window_.messages; ++i) {
         const std::size_t slot = window_.single_buffer ? 0 : i;
         if (directions.sends && source_) {
@@ -47,6 +47,6 @@ Measurement Endpoint::checked_measurement() {
 
 Mover::Mover(const Path& path, Team& team, const Endpoint& endpoint, Role directions)
     : usual_(path.make(team, endpoint.messages(directions, false))),
-      last_(directions.sends ? path.make(team, endpoint.messages(directions, true)) : nullptr) {}
+      last_(path.make(team, endpoint.messages(directions, true))) {}
 
 }  // namespace gpupath::p2p

@@ -25,7 +25,7 @@ struct Role {
 // One rank's buffers and their data. A rank that neither sends nor receives has none.
 class Endpoint {
   public:
-    Endpoint(const MemoryKind& kind, Window window, Role role, int rank, int peer);
+    Endpoint(const MemoryKind& kind, Window window, Role role, int rank, int peer, Tuning tuning = {});
 
     // The whole window in the given directions.
     [[nodiscard]] Messages messages(Role directions, bool last_iteration) const;
@@ -36,18 +36,18 @@ class Endpoint {
     Window window_;
     int rank_;
     int peer_;
+    Tuning tuning_;
     std::optional<Source> source_;
     std::optional<Sink> sink_;
 };
 
-// Moves an endpoint's window, and in a batch's last iteration moves the source's other bytes.
+// Moves an endpoint's window, and in a batch's last iteration moves the source's other bytes. The peer makes its own at
+// the same point.
 class Mover {
   public:
     Mover(const Path& path, Team& team, const Endpoint& endpoint, Role directions);
 
-    void run(const Iteration& iteration, gpu::Stream& stream) {
-        (iteration.last && last_ ? last_ : usual_)->run(stream);
-    }
+    void run(const Iteration& iteration, gpu::Stream& stream) { (iteration.last ? last_ : usual_)->run(stream); }
 
   private:
     std::unique_ptr<Exchange> usual_;

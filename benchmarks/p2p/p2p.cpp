@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "benchmarks/harness/thread_pool.hpp"
 #include "benchmarks/p2p/endpoint.hpp"
 
 namespace gpupath {
@@ -37,7 +38,7 @@ Footprint footprint(const Params& params, int ranks, int rank) {
     const auto slot = static_cast<double>(slots_for(1, params.size("bytes")).stride);
     const double bytes = slot * ((seat.role.sends ? 1 : 0) + (seat.role.receives ? 1 : 0));
     Footprint need = seat.memory->footprint(bytes);
-    need += path_of(params).footprint(*seat.memory, seat.role.sends ? 2 * bytes : bytes);
+    need += path_of(params).footprint(*seat.memory, 2 * bytes);
     need.needs_gpu = memory_kind(params.word("src")).needs_gpu || memory_kind(params.word("dst")).needs_gpu;
     return need;
 }
@@ -89,16 +90,54 @@ Ceiling ceiling_of(const Case& c) {
     return {to_gpu ? "h2d" : "d2h"};
 }
 
+Measurement trips(const Path& path, const Seat& seat, Endpoint& here) {
+    Measurement work = here.checked_measurement();
+    work.keeps_time = seat.first;
+    work.least_sample_seconds = path.queued ? queued_sample_seconds : work.least_sample_seconds;
+    return work;
+}
+
 void latency(Case& c, const Path& path, const Seat& seat, Endpoint& here) {
-    Mover out(path, c.team(), here, {.sends = true});
-    Mover in(path, c.team(), here, {.receives = true});
+    Mover there(path, c.team(), here, {.sends = seat.first, .receives = !seat.first});
+    Mover back(path, c.team(), here, {.sends = !seat.first, .receives = seat.first});
     gpu::Stream stream;
 
-    Measurement trip = here.checked_measurement();
-    trip.keeps_time = seat.first;
+    Measurement trip = trips(path, seat, here);
     trip.timed = [&](const Iteration& iteration) {
-        (seat.first ? out : in).run(iteration, stream);
-        (seat.first ? in : out).run(iteration, stream);
+        there.run(iteration, stream);
+        back.run(iteration, stream);
+        if (iteration.ends_sample) {
+            stream.wait();
+        }
+    };
+    c.report("latency", c.measure(trip).whole, microseconds(0.5));
+}
+
+// One kernel on each side makes all the trips of a sample.
+void latency_in_kernel(Case& c, const Path& path, const Seat& seat, Endpoint& here) {
+    const Messages usual = here.messages(seat.role, false);
+    const Messages last = here.messages(seat.role, true);
+    const auto exchange = path.make(c.team(), usual);
+    DeviceSide& side = *exchange->device_side();
+    gpu::Stream stream;
+
+    Measurement trip = trips(path, seat, here);
+    std::size_t sample_begin = 0;
+    trip.timed = [&](const Iteration& iteration) {
+        sample_begin = iteration.index == 0 ? 0 : sample_begin;
+        if (!iteration.ends_sample || usual.sends.empty()) {
+            return;
+        }
+        const Buffer& out = usual.sends[0].buffer;
+        const kernels::Rally rally{
+            .out = {out.device, side.target(0), out.bytes, 0},
+            .last_from = iteration.last ? last.sends[0].buffer.device : out.device,
+            .in = usual.receives[0].buffer.device,
+            .trips = static_cast<unsigned>(iteration.index + 1 - std::exchange(sample_begin, iteration.index + 1)),
+            .serves = seat.first};
+        const auto [endpoint, handle] = side.launch(stream, rally.trips);
+        kernels::cuda_peer().ping_pong(endpoint, rally, handle);
+        stream.wait();
     };
     c.report("latency", c.measure(trip).whole, microseconds(0.5));
 }
@@ -109,7 +148,7 @@ void streaming(Case& c, const Path& path, const Seat& seat, Endpoint& here, cons
 
     // One way, the sender's clock stops at a reply that is sent once the whole window has arrived.
     const bool both_ways = c.params().word("test") == "bibandwidth";
-    Messages reply;
+    Messages reply{.tuning = {.payload = false}};
     if (!both_ways && (seat.first || seat.second)) {
         const Buffer byte = pageable_memory.allocate(1);
         *byte.host = {};
@@ -121,6 +160,7 @@ void streaming(Case& c, const Path& path, const Seat& seat, Endpoint& here, cons
     flow.keeps_time = seat.role.sends;
     flow.timed = [&](const Iteration& iteration) {
         data.run(iteration, stream);
+        stream.wait();
         acknowledgement->run(stream);
     };
     const Timing timing = c.measure(flow);
@@ -143,10 +183,14 @@ void run(Case& c) {
     const Path& path = need_path(c, memory_kind(params.word("src")), memory_kind(params.word("dst")),
                                  seat.first ? std::vector{seat.peer} : std::vector<int>{});
     const Window window = fitting_window(c);
-    Endpoint here(*seat.memory, window, seat.role, c.rank(), seat.peer);
+    const int threads = seat.memory == &pageable_memory && (seat.first || seat.second) ? params.integer("threads") : 1;
+    c.need_threads(threads);
+    ThreadPool copiers(threads);
+    Endpoint here(*seat.memory, window, seat.role, c.rank(), seat.peer,
+                  {.chunk = params.size("chunk"), .copiers = &copiers});
     c.evidence("peer", c.ranks() / 2);
     if (params.word("test") == "latency") {
-        latency(c, path, seat, here);
+        (&path == &kernel_path ? latency_in_kernel : latency)(c, path, seat, here);
     } else {
         streaming(c, path, seat, here, window);
     }
@@ -160,7 +204,15 @@ std::string normalise(Params& params, int /*ranks*/) {
         params.set("window", 1);
         params.set("buffers", "per-slot");
     }
-    return {};
+    const bool bounces = &path_of(params) == &ipc_path &&
+                         (params.word("src") == pageable_memory.name || params.word("dst") == pageable_memory.name);
+    if (!bounces) {
+        params.set("threads", 1);
+    }
+    if (!bounces && &path_of(params) != &pipelined_path) {
+        params.set("chunk", 0);
+    }
+    return chunk_problem(params);
 }
 
 }  // namespace
@@ -180,6 +232,12 @@ Benchmark p2p_benchmark() {
                       "A buffer per message in flight, or one for all as in OSU",
                       "per-slot",
                       {"per-slot", "single"}},
+                     chunk_axis(),
+                     {.name = "threads",
+                      .help = "That copy pageable memory for the ipc path",
+                      .defaults = "1,4",
+                      .min = 1,
+                      .max = 256},
                      {.name = "bytes", .help = "Message size", .defaults = "1:4M", .min = 0, .max = largest_message}},
             .main_metrics = {"latency", "bandwidth", "rate"},
             .min_ranks = 2,

@@ -1,7 +1,11 @@
 // The pointer goes to MPI, whatever memory it is in.
+#include <algorithm>
+
+#include "benchmarks/harness/case.hpp"
+#include "benchmarks/harness/guards.hpp"
 #include "benchmarks/harness/mpi_info.hpp"
 #include "benchmarks/memory/mapped.hpp"
-#include "benchmarks/paths/exchange.hpp"
+#include "benchmarks/paths/direct_mpi.hpp"
 #include "benchmarks/paths/requests.hpp"
 
 namespace gpupath {
@@ -9,7 +13,7 @@ namespace {
 
 class Direct final : public Exchange {
   public:
-    Direct(Team& team, Messages messages) : messages_(std::move(messages)), requests_(team) {
+    Direct(Team& team, Messages messages) : messages_(std::move(messages)), requests_(team, messages_.tuning.payload) {
         for (const auto* list : {&messages_.sends, &messages_.receives}) {
             for (const Message& message : *list) {
                 requests_.keep(message.buffer);
@@ -31,7 +35,7 @@ class Direct final : public Exchange {
     void wait(gpu::Stream& /*stream*/) override { requests_.await_all(); }
 
     void run(gpu::Stream& stream) override {
-        const auto& [sends, receives] = messages_;
+        const auto& [sends, receives, tuning] = messages_;
         if (sends.size() + receives.size() != 1) {
             Exchange::run(stream);
             return;
@@ -49,22 +53,51 @@ class Direct final : public Exchange {
     Requests requests_;
 };
 
-std::string supports(const MemoryKind& from, const MemoryKind& to) {
-    std::string problem = from.on_device || to.on_device ? cuda_awareness_problem() : "";
-    const bool mapped = &from == &mapped_memory || &to == &mapped_memory;
-    // UCX learns of device memory by watching CUDA's allocations, and does not see an import.
-    if (problem.empty() && mapped && mapping_provider() == "vulkan" && ucx_caches_memory_types()) {
-        problem = "UCX would take memory mapped through Vulkan for host memory and crash; set UCX_MEMTYPE_CACHE=n";
+std::string problem_with(const MemoryKind& kind) {
+    if (!kind.on_device) {
+        return {};
     }
-    return problem;
+    if (std::string problem = device_pointer_problem(MpiUse::send); !problem.empty()) {
+        return problem;
+    }
+    // UCX learns of device memory by watching CUDA's allocations, and does not see an import.
+    if (&kind == &mapped_memory && !trying_anyway() && known_fault("MAPPING").empty() &&
+        mapping_provider() == "vulkan" && ucx_caches_memory_types()) {
+        return "UCX would take memory mapped through Vulkan for host memory and crash; set UCX_MEMTYPE_CACHE=n";
+    }
+    return &kind == &async_memory ? known_fault("ASYNC") : "";
+}
+
+std::string supports(const MemoryKind& from, const MemoryKind& to) {
+    const std::string problem = problem_with(from);
+    return problem.empty() ? problem_with(to) : problem;
+}
+
+void admit(Case& c, const Demand& demand) {
+    if ((demand.from.on_device || demand.to.on_device) && cuda_support_turned_off()) {
+        c.warn("no-cuda-support",
+               "opal_cuda_support is 0, so contiguous sends of device memory work, and derived "
+               "datatypes and collectives crash; set OMPI_MCA_opal_cuda_support=1");
+    }
+    for (const int peer : demand.peers) {
+        if (const std::string hidden = c.world().hidden_gpu(c.rank(), peer);
+            !hidden.empty() && demand.from.on_device && demand.to.on_device) {
+            c.warn("hidden-peer", hidden);
+        }
+    }
 }
 
 std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
+    const auto strided = [](const Message& message) { return message.layout.strided(); };
+    if (messages.tuning.calls != Calls::nonblocking || std::ranges::any_of(messages.sends, strided) ||
+        std::ranges::any_of(messages.receives, strided)) {
+        return make_described_exchange(team, messages);
+    }
     return std::make_unique<Direct>(team, messages);
 }
 
 }  // namespace
 
-const Path direct_path{.name = "direct", .host_copies = 0, .supports = supports, .make = make};
+const Path direct_path{.name = "direct", .host_copies = 0, .supports = supports, .make = make, .admit = admit};
 
 }  // namespace gpupath

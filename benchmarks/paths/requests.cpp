@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <iterator>
 
+#include "benchmarks/ucx/listener.hpp"
+
 namespace gpupath {
 namespace {
 
-constexpr int data_tag = 1;
 // MPI counts in int, so larger messages go in pieces.
 constexpr std::size_t piece_bytes = std::size_t{1} << 30;
 constexpr unsigned polls_between_alarm_checks = 4096;
@@ -25,7 +26,48 @@ void keep_open(const std::vector<MPI_Request>& from, std::vector<MPI_Request>& t
     std::ranges::copy_if(from, std::back_inserter(to), [](MPI_Request request) { return request != MPI_REQUEST_NULL; });
 }
 
+void note(Trail::Ends& ends, int peer, MessageEnd end) {
+    if (MessageEnd& largest = ends[{peer, end.memory}]; end.bytes >= largest.bytes) {
+        largest = std::move(end);
+    }
+}
+
+MessageEnd end_of(const Buffer& buffer) { return {std::min(buffer.bytes, piece_bytes), buffer.kind->name}; }
+
+bool test(std::span<MPI_Request> requests) {
+    int done = 0;
+    check_mpi(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE),
+              "MPI_Testall");
+    return done != 0;
+}
+
 }  // namespace
+
+void await(Team& team, std::span<MPI_Request> requests) {
+    unsigned polls = 0;
+    const auto poll = [&](std::span<MPI_Request> some) {
+        while (!some.empty() && !test(some)) {
+            if (++polls % polls_between_alarm_checks == 0) {
+                team.throw_if_alarmed();
+            }
+        }
+    };
+    // Polling one request is cheaper than polling all, and the last is usually the last to complete.
+    if (!requests.empty()) {
+        poll(requests.last(1));
+        poll(requests.first(requests.size() - 1));
+    }
+}
+
+void note_send(Team& team, int peer, MessageEnd end) {
+    end.manner = ucx::latest_send_manner();
+    note(team.trail().sends, peer, std::move(end));
+}
+
+void note_receive(Team& team, int peer, MessageEnd end) {
+    end.manner = ucx::latest_receive_manner();
+    note(team.trail().receives, peer, std::move(end));
+}
 
 Requests::~Requests() {
     if (!sends_.empty() || !receives_.empty()) {
@@ -40,40 +82,35 @@ void Requests::send(const Buffer& buffer, int peer) {
     in_pieces(buffer, sends_, [&](const std::byte* data, int bytes, MPI_Request* request) {
         check_mpi(MPI_Isend(data, bytes, MPI_BYTE, peer, data_tag, comm_, request), "MPI_Isend");
     });
+    if (noting_) {
+        note_send(team_, peer, end_of(buffer));
+    }
 }
 
 std::size_t Requests::receive(const Buffer& buffer, int peer) {
     in_pieces(buffer, receives_, [&](std::byte* data, int bytes, MPI_Request* request) {
         check_mpi(MPI_Irecv(data, bytes, MPI_BYTE, peer, data_tag, comm_, request), "MPI_Irecv");
     });
+    if (noting_) {
+        note_receive(team_, peer, end_of(buffer));
+    }
     return receives_.size();
 }
 
-void Requests::await(MPI_Request* requests, std::size_t count) {
-    unsigned polls = 0;
-    const auto poll = [&](MPI_Request* first, std::size_t number) {
-        for (int done = 0; number > 0 && done == 0;) {
-            check_mpi(MPI_Testall(static_cast<int>(number), first, &done, MPI_STATUSES_IGNORE), "MPI_Testall");
-            if (++polls % polls_between_alarm_checks == 0) {
-                team_.throw_if_alarmed();
-            }
-        }
-    };
-    // Polling one request is cheaper than polling all, and the last is usually the last to complete.
-    if (count > 0) {
-        poll(requests + count - 1, 1);
-        poll(requests, count - 1);
-    }
+void Requests::await_receives(std::size_t mark) {
+    await(team_, {receives_.data() + received_, mark - received_});
+    received_ = mark;
 }
 
-void Requests::await_receives(std::size_t mark) {
-    await(receives_.data() + received_, mark - received_);
-    received_ = mark;
+bool Requests::arrived(std::size_t mark) {
+    received_ = test({receives_.data() + received_, mark - received_}) ? mark : received_;
+    return received_ == mark;
 }
 
 void Requests::await_all() {
     await_receives(receives_.size());
-    await(sends_.data(), sends_.size());
+    await(team_, sends_);
+    noting_ = false;
     sends_.clear();
     receives_.clear();
     received_ = 0;
@@ -82,6 +119,9 @@ void Requests::await_all() {
 void Requests::send_now(const Buffer& buffer, int peer) {
     if (buffer.bytes <= piece_bytes) {
         check_mpi(MPI_Send(buffer.data(), static_cast<int>(buffer.bytes), MPI_BYTE, peer, data_tag, comm_), "MPI_Send");
+        if (std::exchange(noting_, false)) {
+            note_send(team_, peer, end_of(buffer));
+        }
     } else {
         send(buffer, peer);
         await_all();
@@ -100,6 +140,9 @@ void Requests::receive_now(const Buffer& buffer, int peer) {
               "MPI_Recv");
     if (status.MPI_TAG == Team::alarm_tag) {
         throw PeerStopped();
+    }
+    if (std::exchange(noting_, false)) {
+        note_receive(team_, peer, end_of(buffer));
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "benchmarks/harness/team.hpp"
@@ -11,10 +12,20 @@
 
 namespace gpupath {
 
+inline constexpr int data_tag = 1;
+
+// Throws PeerStopped when another rank leaves the case.
+void await(Team& team, std::span<MPI_Request> requests);
+
+// Each goes right after the MPI call that starts the transfer.
+void note_send(Team& team, int peer, MessageEnd end);
+void note_receive(Team& team, int peer, MessageEnd end);
+
 // MPI sends and receives of any size, whose waits throw PeerStopped when another rank leaves the case.
 class Requests {
   public:
-    explicit Requests(Team& team) : team_(team), comm_(team.messages()) {}
+    // Those up to the first `await_all` go into the trail, if they carry payload.
+    explicit Requests(Team& team, bool payload = true) : team_(team), comm_(team.messages()), noting_(payload) {}
     // Hands whatever is still open to the team.
     ~Requests();
     Requests(const Requests&) = delete;
@@ -28,6 +39,8 @@ class Requests {
     std::size_t receive(const Buffer& buffer, int peer);
     // Waits for the receives up to the one that returned `mark`.
     void await_receives(std::size_t mark);
+    // Whether those have arrived.
+    bool arrived(std::size_t mark);
     void await_all();
 
     // As above and then `await_all`, but with MPI's blocking calls, for which UCX chooses other protocols.
@@ -35,10 +48,9 @@ class Requests {
     void receive_now(const Buffer& buffer, int peer);
 
   private:
-    void await(MPI_Request* requests, std::size_t count);
-
     Team& team_;
     MPI_Comm comm_;
+    bool noting_;
     std::vector<MPI_Request> sends_;
     std::vector<MPI_Request> receives_;
     std::size_t received_ = 0;

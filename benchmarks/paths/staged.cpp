@@ -4,13 +4,11 @@
 // staged-copy: device <-> pinned buffer <-> the network's buffer <-> MPI   (the way before it)
 //
 // A message that is in host memory already goes to MPI as it is.
-#include <algorithm>
 #include <cstring>
 #include <optional>
 
-#include "benchmarks/harness/units.hpp"
-#include "benchmarks/paths/exchange.hpp"
 #include "benchmarks/paths/requests.hpp"
+#include "benchmarks/paths/staging.hpp"
 
 namespace gpupath {
 namespace {
@@ -29,29 +27,13 @@ struct Leg {
     [[nodiscard]] bool has_two_buffers() const { return network.host != pinned.host; }
 };
 
-std::size_t room_for(const Message& message) {
-    return message.buffer.kind->on_device ? round_up<std::size_t>(message.buffer.bytes, 64) : 0;
-}
-
 std::vector<Leg> legs_for(const std::vector<Message>& messages, bool host_copy) {
-    std::size_t total = 0;
-    for (const Message& message : messages) {
-        total += room_for(message);
-    }
-    // One allocation for all, because pinning is slow.
-    const bool any = std::ranges::any_of(messages, [](const Message& m) { return m.buffer.kind->on_device; });
-    const Buffer pinned = any ? pinned_memory.allocate(total) : Buffer{};
-    const Buffer network = any && host_copy ? pageable_memory.allocate(total) : pinned;
-
+    const std::vector<Buffer> pinned = stand_ins(messages, pinned_memory);
+    const std::vector<Buffer> network = host_copy ? stand_ins(messages, pageable_memory) : pinned;
     std::vector<Leg> legs;
-    std::size_t offset = 0;
-    for (const Message& message : messages) {
-        Leg& leg = legs.emplace_back(Leg{message, message.buffer, message.buffer});
-        if (leg.staged()) {
-            leg.pinned = pinned.slice(offset, message.buffer.bytes);
-            leg.network = network.slice(offset, message.buffer.bytes);
-            offset += room_for(message);
-        }
+    legs.reserve(messages.size());
+    for (std::size_t i = 0; i < messages.size(); ++i) {
+        legs.push_back({messages[i], pinned[i], network[i]});
     }
     return legs;
 }
@@ -121,10 +103,6 @@ class Staged final : public Exchange {
     Requests requests_;
 };
 
-std::string supports(const MemoryKind& from, const MemoryKind& to) {
-    return from.on_device || to.on_device ? "" : "a staged path has nothing to stage in host memory; use --path direct";
-}
-
 template <bool HostCopy>
 std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
     return std::make_unique<Staged>(team, messages, HostCopy);
@@ -132,7 +110,7 @@ std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
 
 }  // namespace
 
-const Path staged_path{.name = "staged", .host_copies = 1, .supports = supports, .make = make<false>};
-const Path staged_copy_path{.name = "staged-copy", .host_copies = 2, .supports = supports, .make = make<true>};
+const Path staged_path{.name = "staged", .host_copies = 1, .supports = staging_problem, .make = make<false>};
+const Path staged_copy_path{.name = "staged-copy", .host_copies = 2, .supports = staging_problem, .make = make<true>};
 
 }  // namespace gpupath

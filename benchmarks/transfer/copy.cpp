@@ -119,7 +119,7 @@ class Copier {
         };
         work.corrupt = [this] { legs_.back()->sink().corrupt(); };
         work.share_of_budget = 0.5;
-        work.least_sample_seconds = queued ? 1e-3 : work.least_sample_seconds;
+        work.least_sample_seconds = queued ? queued_sample_seconds : work.least_sample_seconds;
         return work;
     }
 

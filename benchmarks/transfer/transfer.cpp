@@ -44,6 +44,9 @@ std::string normalise_copy(Params& params) {
     if (direction == "h2h") {
         return method == "cpu" && !memory.on_device ? "" : "h2h copies pageable or pinned memory by cpu";
     }
+    if (&memory == &async_memory) {
+        return "async memory is on the device, so only d2d copies it";
+    }
     if (method == "cpu") {
         return &memory == &mapped_memory ? "" : "the cpu reaches the GPU only through mapped memory";
     }

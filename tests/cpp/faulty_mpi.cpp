@@ -1,7 +1,8 @@
 // Preloaded under gpupath-bench, this makes the real MPI misbehave on the last rank's sends of host memory.
 //
-// FAULTY_MPI_BYTES names the message size, and FAULTY_MPI_MODE one of: flip, truncate, error, hang, kill,
+// FAULTY_MPI_BYTES names the message size, and FAULTY_MPI_MODE one of: flip, truncate, error, hang, kill, crash, slow,
 // or blocking-only, which fails MPI_Isend and leaves MPI_Send alone.
+// FAULTY_MPI_RANKS_PER_NODE makes MPI claim that the ranks are on several nodes.
 #include <mpi.h>
 #include <unistd.h>
 
@@ -38,6 +39,10 @@ bool tamper(const void*& data, int& count, bool blocking) {
         --count;
     } else if (mode == "kill") {
         kill(getpid(), SIGKILL);
+    } else if (mode == "crash") {
+        kill(getpid(), SIGSEGV);
+    } else if (mode == "slow") {
+        usleep(600'000);
     } else if (mode == "hang") {
         sleep(600);
     }
@@ -53,5 +58,13 @@ int MPI_Send(const void* data, int count, MPI_Datatype type, int peer, int tag, 
 
 int MPI_Isend(const void* data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Request* request) {
     return tamper(data, count, false) ? PMPI_Isend(data, count, type, peer, tag, comm, request) : MPI_ERR_OTHER;
+}
+
+int MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm* part) {
+    const std::string per_node = setting("FAULTY_MPI_RANKS_PER_NODE");
+    int rank = 0;
+    PMPI_Comm_rank(comm, &rank);
+    return per_node.empty() ? PMPI_Comm_split_type(comm, type, key, info, part)
+                            : PMPI_Comm_split(comm, rank / std::stoi(per_node), key, part);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

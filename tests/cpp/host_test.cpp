@@ -59,6 +59,24 @@ TEST_CASE("every form of the host's loops writes, sums and copies exactly its ra
     }
 }
 
+TEST_CASE("passing bytes on copies exactly its range, at any alignment") {
+    constexpr int most = 60'000;
+    Random random;
+    std::vector<std::byte> from(most);
+    std::ranges::generate(from, [&] { return static_cast<std::byte>(random.between(1, 255)); });
+    for (int trial = 0; trial < 200; ++trial) {
+        const int source = random.between(0, 200);
+        const int target = random.between(0, 200);
+        const int bytes = random.between(0, most - 200);
+        std::vector<std::byte> to(most);
+        std::vector<std::byte> expected(most);
+        std::copy_n(from.begin() + source, bytes, expected.begin() + target);
+        (trial % 4 == 0 ? kernels::portable_host_io() : kernels::host_io())
+            .pass_on(to.data() + target, from.data() + source, bytes);
+        REQUIRE(to == expected);
+    }
+}
+
 TEST_CASE("a pool's threads cover a range once") {
     Random random;
     for (const int threads : {1, 2, 5}) {

@@ -7,6 +7,7 @@
 #include "benchmarks/memory/payload.hpp"
 #include "kernels/host_io.hpp"
 #include "kernels/matrix.hpp"
+#include "tests/cpp/stencils.hpp"
 
 using namespace gpupath;
 using namespace gpupath::kernels;
@@ -67,7 +68,8 @@ void check_faces(const Twin& field, const halo::Part& part, gpu::Stream& stream)
     Faces on_host;
     Faces on_device;
     for (const halo::Neighbour& neighbour : part.neighbours) {
-        const Twin& face = packed.emplace_back(8 * neighbour.sent.cells());
+        const Twin& face =
+            packed.emplace_back(neighbour.sent.cells() * part.block.stencil.fields * part.block.stencil.cell_bytes);
         on_host.box[on_host.count] = on_device.box[on_device.count] = neighbour.sent;
         on_host.packed[on_host.count++] = face.host.as<double>();
         on_device.packed[on_device.count++] = face.device.as<double>();
@@ -82,6 +84,55 @@ void check_faces(const Twin& field, const halo::Part& part, gpu::Stream& stream)
     cuda_stencil().unpack(field.device.as<double>(), part.block, on_device, stream.handle());
     CHECK(field.agree(stream));
 }
+
+void check_stencil(const halo::Part& part) {
+    const Block& block = part.block;
+    CAPTURE(block.owned.size.x);
+    const Twin field(block.bytes());
+    gpu::Stream stream;
+    cpu_stencil().initialise(field.host.host, block, 4, false, nullptr);
+    cuda_stencil().initialise(field.device.device, block, 4, false, stream.handle());
+    CHECK(field.agree(stream));
+    check_faces(field, part, stream);
+
+    const Twin next(block.bytes());
+    cpu_stencil().step(next.host.host, field.host.host, block, nullptr);
+    const halo::Split parts = halo::split(block);
+    for (const Boxes& boxes : {parts.interior, parts.shell}) {
+        cuda_stencil().step_in(boxes, next.device.device, field.device.device, block, stream.handle());
+    }
+    CHECK(next.agree(stream));
+
+    const Twin plain(block.bytes());
+    cuda_stencil().reference_step(plain.device.device, field.device.device, block, stream.handle());
+    const auto differences = [&] {
+        return cuda_stencil().compare(next.device.device, block, plain.device.device, block, stream.handle());
+    };
+    CHECK(differences().count == 0);
+    const Stencil& stencil = block.stencil;
+    next.device.corrupt(stencil.cell_bytes *
+                        block.index(block.owned.cell(block.owned.cells() - 1), stencil.fields - 1));
+    CHECK(differences().count == 1);
+    CHECK(differences().first == block.owned.cells() * stencil.fields - 1);
+}
+
+// An endpoint with one link, whose peer is the kernel itself or nobody.
+struct Loop {
+    explicit Loop(bool answered) {
+        std::memset(zeros.host.host, 0, zeros.host.bytes);
+        zeros.upload();
+        auto* signals = zeros.device.as<Signals>();
+        *link.as<Link>() = {signals, signals + (answered ? 0 : 1), true, true};
+        *halt.as<Halt>() = Halt::no;
+        endpoint = {
+            link.as<Link>(), 1, reinterpret_cast<unsigned*>(signals + 2), halt.as<Halt>(), 10'000'000'000, 1, 2, false};
+    }
+
+    Twin zeros{3 * sizeof(Signals)};
+    Buffer link = pinned_memory.allocate(sizeof(Link));
+    Buffer halt = pinned_memory.allocate(sizeof(Halt));
+    Endpoint endpoint{};
+};
 
 }  // namespace
 
@@ -127,32 +178,55 @@ TEST_SUITE("gpu") {
     TEST_CASE("stencil kernels") {
         for (const auto& [ranks, edge, rank] :
              {std::array{1, 1, 0}, {1, 14, 0}, {1, 15, 0}, {27, 10, 13}, {2, 131, 1}}) {
-            CAPTURE(edge);
-            const halo::Part part =
-                halo::part_of(halo::process_grid(ranks, edge).value_or(std::array{1, 1, 1}), edge, rank);
-            const Block& block = part.block;
-            const Twin field(block.bytes());
+            for (const int cell_bytes : {4, 8}) {
+                check_stencil(halo::part_of(halo::process_grid(ranks, edge).value_or(std::array{1, 1, 1}), edge, rank,
+                                            {.cell_bytes = cell_bytes}));
+            }
+        }
+        Random random;
+        for (int trial = 0; trial < 100; ++trial) {
+            const Stencil stencil = random_stencil(random);
+            const Point size{random.between(4, 150), random.between(4, stencil.dimensions == 2 ? 300 : 11),
+                             random.between(4, 19)};
+            check_stencil(halo::part_of({1, 1, 1}, size, 0, stencil));
+        }
+    }
+
+    TEST_CASE("a kernel's exchange with itself, at every alignment") {
+        for (const std::size_t skew : {0, 4, 1}) {
+            const Twin from(3 * tile_bytes);
+            const Twin to(3 * tile_bytes);
+            cpu_bytes().fill(from.host.host, from.host.bytes, 5, false, nullptr);
+            from.upload();
+            const std::size_t bytes = 2 * tile_bytes + 3;
+            const Buffer stores = pinned_memory.allocate(2 * sizeof(Store));
+            stores.as<Store>()[0] = {from.device.device, to.device.device, 0, 0};
+            stores.as<Store>()[1] = {from.device.device, to.device.device + skew, bytes, 0};
+            std::memcpy(to.host.host + skew, from.host.host, bytes);
+
+            const Loop loop(true);
             gpu::Stream stream;
-            cpu_stencil().initialise(field.host.as<double>(), block, 4, false, nullptr);
-            cuda_stencil().initialise(field.device.as<double>(), block, 4, false, stream.handle());
-            CHECK(field.agree(stream));
-            check_faces(field, part, stream);
+            cuda_peer().exchange(loop.endpoint, stores.as<Store>(), 2, 3, stream.handle());
+            CHECK(to.agree(stream));
+            CHECK(*loop.endpoint.halt == Halt::no);
+        }
+    }
 
-            const Twin next(block.bytes());
-            cpu_stencil().step(next.host.as<double>(), field.host.as<double>(), block, nullptr);
-            cuda_stencil().step(next.device.as<double>(), field.device.as<double>(), block, stream.handle());
-            CHECK(next.agree(stream));
-
-            const Twin plain(block.bytes());
-            cuda_stencil().reference_step(plain.device.as<double>(), field.device.as<double>(), block, stream.handle());
-            const auto differences = [&] {
-                return cuda_stencil().compare(next.device.as<double>(), block, plain.device.as<double>(), block,
-                                              stream.handle());
-            };
-            CHECK(differences().count == 0);
-            next.device.corrupt(8 * block.index(block.owned.cell(block.owned.cells() - 1)));
-            CHECK(differences().count == 1);
-            CHECK(differences().first == block.owned.cells() - 1);
+    TEST_CASE("a kernel gives up on a peer that never answers") {
+        const Twin data(tile_bytes);
+        for (const std::size_t bytes : {std::size_t{8}, tile_bytes}) {
+            Loop loop(false);
+            loop.endpoint.patience_ns = 1'000'000;
+            gpu::Stream stream;
+            cuda_peer().ping_pong(loop.endpoint,
+                                  {{data.device.device, data.device.device, bytes, 0},
+                                   data.device.device,
+                                   data.device.device,
+                                   1000,
+                                   false},
+                                  stream.handle());
+            stream.wait();
+            CHECK(*loop.endpoint.halt == Halt::timed_out);
         }
     }
 }

@@ -12,16 +12,19 @@ from gpupath.figures.phases import draw_phases
 from gpupath.figures.style import SETTINGS
 from gpupath.results import Results
 
+_P2P = ("threads", "chunk")
+_HALO = ("pack", "calls", "overlap", "chunk")
 PLOTS = [
     Plot("matrix", "cycle", "n", ("scheme",), "Matrix cycle: write, copy, compute, copy, read"),
     Plot("matrix", "kernel_rate", "n", ("kernel",), "Multiply kernels", comparison=True),
     Plot("transfer", "bandwidth", "bytes", ("scheme", "memory", "method"), "Transfer bandwidth"),
     Plot("transfer", "latency", "bytes", ("scheme", "memory", "method"), "Time for one transfer"),
-    Plot("p2p", "latency", "bytes", ("path",), "Point-to-point latency, one way"),
-    Plot("p2p", "bandwidth", "bytes", ("path",), "Point-to-point bandwidth"),
-    Plot("p2p", "rate", "bytes", ("path",), "Message rate"),
-    Plot("halo", "exchange", "cells", ("path",), "Halo exchange: pack, move, unpack"),
-    Plot("halo", "step", "cells", ("path",), "Halo step: exchange and stencil"),
+    Plot("p2p", "latency", "bytes", ("path",), "Point-to-point latency, one way", variants=_P2P),
+    Plot("p2p", "bandwidth", "bytes", ("path",), "Point-to-point bandwidth", variants=_P2P),
+    Plot("p2p", "rate", "bytes", ("path",), "Message rate", variants=_P2P),
+    Plot("halo", "exchange", "cells", ("path",), "Halo exchange: pack, move, unpack", variants=_HALO),
+    Plot("halo", "step", "cells", ("path",), "Halo step: exchange and stencil", variants=_HALO),
+    Plot("halo", "hidden", "cells", ("path",), "Share of the halo exchange that overlap hides"),
 ]
 
 

@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from gpupath.figures.style import Setting, add_titles, colour_of, grouped, label_of, place_of, setting_of
 from gpupath.results import Case
 from gpupath.units import format_param, format_quantity
+from gpupath.usual import USUAL, unusual
 
 MOST_PANELS = 9
 MARKERS = "osD^vP"
@@ -27,11 +28,17 @@ class Plot:
     title: str
     # Leaves out panels with one contender.
     comparison: bool = False
+    # Axes whose unusual values make a curve of their own in the same panel.
+    variants: tuple[str, ...] = ()
 
     def contender(self, case: Case) -> str:
         if "scheme" in self.contenders and case.params.get("scheme", "none") != "none":
             return str(case.params["scheme"])
-        return ", ".join(str(case.params.get(name, "?")) for name in self.contenders if name != "scheme")
+        names = [str(case.params.get(name, "?")) for name in self.contenders if name != "scheme"]
+        names += [
+            f"{name} {format_param(name, value)}" for name, value in unusual(case).items() if name in self.variants
+        ]
+        return ", ".join(names)
 
 
 @dataclass(frozen=True)
@@ -83,11 +90,13 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -
         if place(ticks[-1]) - place(size) > (place(sizes[-1]) - place(sizes[0])) / 6.5:
             ticks.append(size)
     axes.set_xticks([place(size) for size in ticks], [format_param(plot.size, size) for size in ticks])
-    axes.set_xlabel({"n": "matrix order n", "cells": "cells along the cube's edge", "bytes": "size"}[plot.size])
+    axes.set_xlabel({"n": "matrix order n", "cells": "cells along an edge", "bytes": "size"}[plot.size])
     axes.set_ylabel(f"{plot.metric} ({curves[0].cases[0].metrics[plot.metric].unit})")
 
     values = [case.metrics[plot.metric].value for curve in curves for case in curve.cases]
-    if max(values) > 8 * min(values):
+    if curves[0].cases[0].metrics[plot.metric].unit == "%":
+        axes.set_ylim(0, 100)
+    elif max(values) > 8 * min(values):
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1,) if max(values) > 100 * min(values) else (1, 2, 5)))
         axes.yaxis.set_minor_locator(NullLocator())
@@ -112,8 +121,12 @@ def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
 
 
 def _named_in_titles(settings: list[Setting]) -> set[str]:
-    varying = {name for setting in settings for name, value in setting if dict(settings[0]).get(name) != value}
-    return varying | {"op", "scheme", "direction", "src", "dst", "memory"}
+    varying = {name for setting in settings for name, value in setting if any((name, value) not in s for s in settings)}
+    return (
+        varying
+        | {"op", "scheme", "direction", "src", "dst", "memory"}
+        | {name for name, _ in USUAL} - {"ranks", "type", "kernel"}
+    )
 
 
 def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
@@ -121,11 +134,11 @@ def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
         case
         for case in cases
         if plot.metric in case.metrics
-        and case.metrics[plot.metric].value > 0
+        and (case.metrics[plot.metric].value > 0 or case.metrics[plot.metric].unit == "%")
         and isinstance(size := case.params.get(plot.size), int)
         and size >= 0
     ]
-    panels = list(grouped(drawable, lambda case: setting_of(case, plot.size, *plot.contenders)).items())
+    panels = list(grouped(drawable, lambda case: setting_of(case, plot.size, *plot.contenders, *plot.variants)).items())
     if plot.comparison:
         panels = [(setting, own) for setting, own in panels if len(grouped(own, plot.contender)) > 1]
     # A lone figure is left to the table, unless that is all there is.

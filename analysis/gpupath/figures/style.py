@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from gpupath.results import Case
 from gpupath.units import format_param
+from gpupath.usual import USUAL, unusual
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -32,15 +33,11 @@ PALETTE = BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK, GREY = (
 _COLOURS = {
     **{"hd": RED, "hd-pinned": ORANGE, "hpin": SKY, "dmap": PURPLE, "dmaph": BLUE},
     **{"direct": BLUE, "staged": ORANGE, "staged-copy": RED},
+    **{"pipelined": PURPLE, "ipc": GREEN, "kernel": BLACK, "nccl": SKY},
     **{"pageable, engine": RED, "pinned, engine": ORANGE, "pinned, kernel": SKY, "mapped, cpu": PURPLE},
     **{"naive": RED, "tiled": BLUE, "cublas": GREEN},
     **{"device, engine": BLUE, "device, kernel": GREEN, "mapped, engine": PURPLE, "mapped, kernel": GREY},
     **{"pageable, cpu": RED, "pinned, cpu": ORANGE},
-}
-
-_GOES_WITHOUT_SAYING = {
-    *(("threads", 1), ("chunks", 1), ("ranks", 1), ("nodes", 1), ("gpus", 0), ("gpus", 1)),
-    *(("kernel", "elementwise"), ("distribute", "none"), ("stores", "streaming"), ("buffers", "per-slot")),
 }
 
 
@@ -65,12 +62,12 @@ Setting = tuple[tuple[str, object], ...]
 
 def setting_of(case: Case, *without: str) -> Setting:
     """What must be equal for cases to share a panel."""
-    fixed = {name: value for name, value in case.params.items() if name not in without}
+    fixed = {name: value for name, value in unusual(case).items() if name not in without}
     return tuple((fixed | case.shape).items())
 
 
 def label_of(setting: Setting, names: Iterable[str]) -> str:
-    wanted = set(names) - {name for name, value in setting if (name, value) in _GOES_WITHOUT_SAYING}
+    wanted = set(names) - {name for name, value in setting if (name, value) in USUAL}
     bare = {"op", "type", "test", "direction"}
     return ", ".join(
         str(value) if name in bare else f"{name} {format_param(name, value)}"

@@ -65,7 +65,8 @@ class Workload:
 
     def arguments(self) -> list[str]:
         axes = {"test": self.test, "path": self.path, "src": self.src, "dst": self.dst, "bytes": self.sizes}
-        return ["p2p", *(f"--{name}={value}" for name, value in axes.items())]
+        # Ranks are bound to a core each.
+        return ["p2p", "--threads=1", *(f"--{name}={value}" for name, value in axes.items())]
 
     def launch_of(self, job: Job, settings: Settings, pml: str) -> Launch:
         """`pml` is the one that these settings are meant for."""

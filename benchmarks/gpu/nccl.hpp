@@ -1,0 +1,45 @@
+// NCCL, loaded at run time.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <set>
+#include <string>
+
+struct CUstream_st;
+
+namespace gpupath::gpu {
+
+// A communicator. Each call throws on an error.
+class Nccl {
+  public:
+    using Id = std::array<char, 128>;
+
+    // Empty if it is not installed.
+    static std::string version();
+    static Id new_id();
+
+    // Collective.
+    Nccl(const Id& id, int ranks, int rank);
+    // Ends whatever is still under way, and waits for no other rank.
+    ~Nccl();
+    Nccl(const Nccl&) = delete;
+    Nccl& operator=(const Nccl&) = delete;
+
+    static void begin_group();
+    void send(const void* data, std::size_t bytes, int peer, CUstream_st* stream);
+    void receive(void* data, std::size_t bytes, int peer, CUstream_st* stream);
+    static void end_group();
+    void throw_if_failed();
+
+    // As NCCL logged them when it connected to `peer`, such as P2P/CUMEM or NET/IB/0/GDRDMA.
+    [[nodiscard]] std::set<std::string> transports_to(int peer) const;
+
+  private:
+    void* communicator_ = nullptr;
+    int rank_;
+};
+
+std::set<std::string> transports_in_log(const std::string& log, int from, int to);
+
+}  // namespace gpupath::gpu

@@ -1,0 +1,42 @@
+// What one rank's exchanges did in one case, noted in their first, untimed, iteration.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "benchmarks/ucx/tables.hpp"
+
+namespace gpupath {
+
+// One end of a message that went through MPI.
+struct MessageEnd {
+    std::size_t bytes = 0;
+    std::string memory;  // the kind's name
+    bool derived = false;
+    ucx::Manner manner = ucx::Manner::unseen;
+};
+
+struct Way {
+    std::string transport;
+    std::string protocol;
+
+    auto operator<=>(const Way&) const = default;
+};
+
+struct Trail {
+    // The largest, by peer and kind of memory.
+    using Ends = std::map<std::pair<int, std::string>, MessageEnd>;
+
+    Ends sends;
+    Ends receives;
+    // Of the messages that did not go through MPI.
+    std::set<Way> ways;
+    // The path that took over the messages for other nodes.
+    std::string off_node;
+    std::size_t chunk = 0;
+};
+
+}  // namespace gpupath

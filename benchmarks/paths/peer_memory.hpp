@@ -1,0 +1,44 @@
+// What the paths over CUDA IPC share.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "benchmarks/paths/exchange.hpp"
+
+namespace gpupath {
+
+// The far ends of some messages within a node, mapped into this process.
+class PeerMemory {
+  public:
+    // Meets the peers, who do the same. A receive's far end is mapped only if its own is not `device` memory.
+    PeerMemory(Team& team, const Messages& messages);
+    // The messages' own buffers then last until every rank has left the case, and so has unmapped them.
+    ~PeerMemory();
+    PeerMemory(const PeerMemory&) = delete;
+    PeerMemory& operator=(const PeerMemory&) = delete;
+
+    // Null where it is the peer that has mapped this rank's end.
+    std::vector<std::byte*> targets;
+    std::vector<std::byte*> sources;
+
+  private:
+    struct Offer;
+    std::byte* open(int peer, const Offer& offer);
+
+    Team& team_;
+    std::vector<std::shared_ptr<void>> own_;
+    std::map<std::pair<int, std::byte*>, gpu::Memory> opened_;
+};
+
+// Skips unless some messages stay within a node, between GPUs that can reach each other.
+void admit_peers(Case& c, const Demand& demand);
+
+// Gives the messages within the node to `make`, and the others to MPI.
+std::unique_ptr<Exchange> within_node(Team& team, const Messages& messages,
+                                      const std::function<std::unique_ptr<Exchange>(const Messages&)>& make);
+
+// Why the kind cannot be shared between processes, with the cure.
+std::string unshareable(const MemoryKind& kind);
+
+}  // namespace gpupath

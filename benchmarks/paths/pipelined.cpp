@@ -1,0 +1,149 @@
+// As `staged`, in chunks: one is copied from the GPU while the one before is sent and an earlier one is copied to the
+// other GPU. An end in host memory gives its chunks to MPI as they are.
+#include <algorithm>
+#include <optional>
+
+#include "benchmarks/harness/case.hpp"
+#include "benchmarks/paths/requests.hpp"
+#include "benchmarks/paths/staging.hpp"
+
+namespace gpupath {
+namespace {
+
+constexpr std::size_t usual_chunk = std::size_t{512} * 1024;
+constexpr std::size_t most_copies_ahead = 8;
+
+struct Chunk {
+    int peer;
+    Buffer own;
+    Buffer host;  // what MPI is given
+    std::size_t mark = 0;
+
+    [[nodiscard]] bool copied() const { return own.kind->on_device && own.bytes > 0; }
+};
+
+std::vector<Chunk> chunks_of(const std::vector<Message>& messages, std::size_t chunk) {
+    const std::vector<Buffer> hosts = stand_ins(messages, pinned_memory);
+    std::vector<Chunk> chunks;
+    for (std::size_t i = 0; i < messages.size(); ++i) {
+        const Buffer& whole = messages[i].buffer;
+        for (std::size_t offset = 0; offset == 0 || offset < whole.bytes; offset += chunk) {
+            const std::size_t bytes = std::min(chunk, whole.bytes - offset);
+            chunks.push_back({messages[i].peer, whole.slice(offset, bytes), hosts[i].slice(offset, bytes)});
+        }
+    }
+    return chunks;
+}
+
+class Pipelined final : public Exchange {
+  public:
+    Pipelined(Team& team, const Messages& messages, std::size_t chunk)
+        : team_(team),
+          sends_(chunks_of(messages.sends, chunk)),
+          receives_(chunks_of(messages.receives, chunk)),
+          requests_(team) {
+        for (const auto* chunks : {&sends_, &receives_}) {
+            for (const Chunk& each : *chunks) {
+                requests_.keep(each.host);
+            }
+        }
+        const auto copies = static_cast<std::size_t>(std::ranges::count_if(sends_, &Chunk::copied));
+        copied_.resize(std::min(copies, most_copies_ahead));
+        // Behind the outward copies on one stream, the inward ones would leave half of PCIe idle.
+        if (copies > most_copies_ahead && std::ranges::any_of(receives_, &Chunk::copied)) {
+            earlier_work_.emplace();
+        }
+    }
+
+    void start(gpu::Stream& stream) override {
+        copying_ = sent_ = landed_ = 0;
+        if (earlier_work_) {
+            earlier_work_->record(stream);
+            earlier_work_->precede(inward_);
+        }
+        for (Chunk& chunk : receives_) {
+            if (!chunk.own.kind->on_device) {
+                stream.wait();
+            }
+            chunk.mark = requests_.receive(chunk.host, chunk.peer);
+        }
+        while (sent_ < sends_.size()) {
+            send_next(stream);
+            // A look for an alarm also lets MPI move the sends along.
+            if (landed_ == receives_.size()) {
+                team_.throw_if_alarmed();
+            } else if (requests_.arrived(receives_[landed_].mark)) {
+                land_next(stream);
+            }
+        }
+    }
+
+    void wait(gpu::Stream& stream) override {
+        while (landed_ < receives_.size()) {
+            requests_.await_receives(receives_[landed_].mark);
+            land_next(stream);
+        }
+        requests_.await_all();
+        inward_.wait();
+        stream.wait();
+    }
+
+  private:
+    gpu::Event& event_of(std::size_t chunk) { return copied_[chunk % copied_.size()]; }
+
+    // Does nothing while its copy is still under way.
+    void send_next(gpu::Stream& stream) {
+        for (; copying_ < std::min(sends_.size(), sent_ + copied_.size()); ++copying_) {
+            if (const Chunk& chunk = sends_[copying_]; chunk.copied()) {
+                stream.copy(chunk.host.host, chunk.own.device, chunk.own.bytes);
+                event_of(copying_).record(stream);
+            }
+        }
+        const Chunk& chunk = sends_[sent_];
+        if (!chunk.copied()) {
+            stream.wait();
+        } else if (!event_of(sent_).done()) {
+            return;
+        }
+        requests_.send(chunk.host, chunk.peer);
+        ++sent_;
+    }
+
+    void land_next(gpu::Stream& stream) {
+        if (const Chunk& chunk = receives_[landed_++]; chunk.copied()) {
+            (earlier_work_ ? inward_ : stream).copy(chunk.own.device, chunk.host.host, chunk.own.bytes);
+        }
+    }
+
+    Team& team_;
+    std::vector<Chunk> sends_;
+    std::vector<Chunk> receives_;
+    Requests requests_;
+    std::vector<gpu::Event> copied_;
+    std::optional<gpu::Event> earlier_work_;
+    gpu::Stream inward_;
+    std::size_t copying_ = 0;
+    std::size_t sent_ = 0;
+    std::size_t landed_ = 0;
+};
+
+std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
+    return std::make_unique<Pipelined>(team, messages, chunk_for(team, messages.tuning, usual_chunk));
+}
+
+// A launcher may pass GPUPATH_CHUNK to some nodes only.
+void admit(Case& c, const Demand& /*demand*/) {
+    const auto own = static_cast<double>(chunk_for(c.team(), {}, usual_chunk));
+    if (const Team::Values extremes = c.team().maximum({own, -own}); extremes[0] != -extremes[1]) {
+        throw Skip(
+            "GPUPATH_CHUNK differs between ranks, and both ends must cut alike; pass it on with mpirun -x "
+            "GPUPATH_CHUNK");
+    }
+}
+
+}  // namespace
+
+const Path pipelined_path{
+    .name = "pipelined", .host_copies = 1, .supports = staging_problem, .make = make, .admit = admit};
+
+}  // namespace gpupath

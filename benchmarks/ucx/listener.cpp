@@ -1,0 +1,102 @@
+#include "benchmarks/ucx/listener.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+
+#include "benchmarks/ucx/library.hpp"
+
+namespace gpupath::ucx {
+namespace {
+
+constexpr const char* setting = "UCX_PROTO_INFO";
+constexpr std::uint32_t fast_completion_flag = 1U << 17;
+constexpr std::uint32_t multi_send_flag = 1U << 19;
+constexpr std::uint32_t no_call = ~0U;
+
+bool asked_by_us = false;
+std::mutex text_mutex;
+std::string text;
+std::atomic<std::uint32_t> send_flags = no_call;
+std::atomic<std::uint32_t> receive_flags = no_call;
+std::atomic<void*> latest_worker = nullptr;
+
+Manner manner_of(std::uint32_t flags) {
+    if (flags == no_call) {
+        return Manner::unseen;
+    }
+    if ((flags & multi_send_flag) != 0) {
+        return Manner::multi;
+    }
+    return (flags & fast_completion_flag) != 0 ? Manner::fast_completion : Manner::plain;
+}
+
+}  // namespace
+
+Listening::Listening() {
+    asked_by_us = std::getenv(setting) == nullptr;
+    setenv(setting, "y", 0);
+}
+
+Listening::~Listening() {
+    if (asked_by_us) {
+        unsetenv(setting);
+    }
+}
+
+std::string heard() {
+    const std::scoped_lock lock(text_mutex);
+    return text;
+}
+
+std::string held() {
+    char* data = nullptr;
+    std::size_t size = 0;
+    std::FILE* stream = latest_worker == nullptr ? nullptr : open_memstream(&data, &size);
+    if (stream == nullptr) {
+        return {};
+    }
+    reinterpret_cast<void (*)(void*, std::FILE*)>(function("ucp_worker_print_info"))(latest_worker, stream);
+    static_cast<void>(std::fclose(stream));
+    const std::unique_ptr<char, void (*)(void*)> owner(data, std::free);
+    return {data, size};
+}
+
+Manner latest_send_manner() { return manner_of(send_flags); }
+Manner latest_receive_manner() { return manner_of(receive_flags); }
+
+extern "C" {
+
+void ucs_log_print_compact(const char* lines) {
+    const bool table = lines[0] == '|' || lines[0] == '+';
+    if (table) {
+        const std::scoped_lock lock(text_mutex);
+        text.append(lines).append("\n");
+    }
+    if (!table || !asked_by_us) {
+        reinterpret_cast<decltype(&ucs_log_print_compact)>(function("ucs_log_print_compact"))(lines);
+    }
+}
+
+// The last argument is a ucp_request_param_t, which begins with its flags.
+void* ucp_tag_send_nbx(void* endpoint, const void* buffer, std::size_t count, std::uint64_t tag,
+                       const std::uint32_t* flags) {
+    static const auto real = reinterpret_cast<decltype(&ucp_tag_send_nbx)>(function("ucp_tag_send_nbx"));
+    send_flags.store(*flags, std::memory_order_relaxed);
+    return real(endpoint, buffer, count, tag, flags);
+}
+
+void* ucp_tag_recv_nbx(void* worker, void* buffer, std::size_t count, std::uint64_t tag, std::uint64_t mask,
+                       const std::uint32_t* flags) {
+    static const auto real = reinterpret_cast<decltype(&ucp_tag_recv_nbx)>(function("ucp_tag_recv_nbx"));
+    latest_worker.store(worker, std::memory_order_relaxed);
+    receive_flags.store(*flags, std::memory_order_relaxed);
+    return real(worker, buffer, count, tag, mask, flags);
+}
+
+}  // extern "C"
+
+}  // namespace gpupath::ucx

@@ -1,0 +1,31 @@
+// Watches what UCX does inside MPI, by standing in front of the three functions in listener.symbols.
+//
+// With UCX_PROTO_INFO=y, UCX prints a table of protocols by size whenever it first meets a kind of transfer, which is
+// in a case's untimed iteration. Which table applies also depends on a flag that MPI passes with each message.
+// Noting that flag is all that happens in a timed iteration.
+#pragma once
+
+#include <string>
+
+#include "benchmarks/ucx/tables.hpp"
+
+namespace gpupath::ucx {
+
+// Asks for the tables, if it lives while MPI starts. A user's own UCX_PROTO_INFO is left alone, and still printed.
+class Listening {
+  public:
+    Listening();
+    ~Listening();
+    Listening(const Listening&) = delete;
+    Listening& operator=(const Listening&) = delete;
+};
+
+// The tables that UCX has printed so far.
+std::string heard();
+// Its tables for large messages, among them those that it first made for an estimate, and so never prints.
+std::string held();
+
+Manner latest_send_manner();
+Manner latest_receive_manner();
+
+}  // namespace gpupath::ucx

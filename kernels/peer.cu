@@ -1,0 +1,157 @@
+#include "kernels/peer.cuh"
+
+namespace gpupath::kernels {
+namespace {
+
+// Loads go past the multiprocessor's own cache, where a message that is sent again would stay.
+template <class Word>
+__device__ void copy_words(std::byte* to, const std::byte* from, unsigned bytes) {
+    constexpr unsigned in_flight = 4;
+    const unsigned count = bytes / sizeof(Word);
+    for (unsigned first = threadIdx.x; first < count; first += in_flight * block_threads) {
+        Word words[in_flight];  // NOLINT(modernize-avoid-c-arrays): registers
+#pragma unroll
+        for (unsigned k = 0; k < in_flight; ++k) {
+            if (const unsigned i = first + k * block_threads; i < count) {
+                words[k] = __ldcg(reinterpret_cast<const Word*>(from) + i);
+            }
+        }
+#pragma unroll
+        for (unsigned k = 0; k < in_flight; ++k) {
+            if (const unsigned i = first + k * block_threads; i < count) {
+                reinterpret_cast<Word*>(to)[i] = words[k];
+            }
+        }
+    }
+    if (const unsigned i = count * sizeof(Word) + threadIdx.x; i < bytes) {
+        to[i] = from[i];
+    }
+}
+
+__device__ void copy_tile(const Store& store, std::size_t tile) {
+    const std::size_t offset = tile * tile_bytes;
+    const auto bytes = static_cast<unsigned>(min(store.bytes - offset, tile_bytes));
+    const auto addresses = reinterpret_cast<std::uintptr_t>(store.to) | reinterpret_cast<std::uintptr_t>(store.from);
+    if (addresses % 16 == 0) {
+        copy_words<uint4>(store.to + offset, store.from + offset, bytes);
+    } else if (addresses % 4 == 0) {
+        copy_words<unsigned>(store.to + offset, store.from + offset, bytes);
+    } else {
+        copy_words<unsigned char>(store.to + offset, store.from + offset, bytes);
+    }
+}
+
+// The last that begins at or before the tile, which passes over empty messages.
+__device__ Store store_of(const Store* __restrict__ stores, int count, std::size_t tile) {
+    int low = 0;
+    for (int high = count; high - low > 1;) {
+        const int middle = (low + high) / 2;
+        (stores[middle].first_tile <= tile ? low : high) = middle;
+    }
+    return stores[low];
+}
+
+__global__ __launch_bounds__(block_threads,
+                             blocks_per_multiprocessor) void exchange_kernel(Endpoint endpoint,
+                                                                             const Store* __restrict__ stores,
+                                                                             int count, std::size_t tiles) {
+    const Party party(endpoint);
+    party.say_ready();
+    if (!party.await_ready()) {
+        return;
+    }
+    for (std::size_t tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
+        const Store store = store_of(stores, count, tile);
+        copy_tile(store, tile - store.first_tile);
+    }
+    if (party.say_done()) {
+        static_cast<void>(party.await_done());
+    }
+}
+
+// A reply shows that the buffer is free, so a ping-pong needs no `ready`.
+__global__ __launch_bounds__(block_threads, blocks_per_multiprocessor) void ping_pong_kernel(Endpoint endpoint,
+                                                                                             Rally rally) {
+    Party party(endpoint);
+    for (unsigned trip = 1; trip <= rally.trips; ++trip, party.next_use()) {
+        if (!rally.serves && !party.await_done()) {
+            return;
+        }
+        Store store = rally.out;
+        store.from = trip == rally.trips ? rally.last_from : store.from;
+        for (std::size_t tile = blockIdx.x; tile * tile_bytes < store.bytes; tile += gridDim.x) {
+            copy_tile(store, tile);
+        }
+        party.say_done();
+        if (rally.serves && !party.await_done()) {
+            return;
+        }
+    }
+}
+
+// Each thread carries 4 bytes, and the first also carries an empty message. Buffers are aligned to 4 bytes.
+__global__ void mail_kernel(Endpoint endpoint, Rally rally) {
+    const Link link = *endpoint.links;
+    const unsigned offset = 4 * threadIdx.x;
+    const unsigned bytes = offset < rally.out.bytes ? min(4U, static_cast<unsigned>(rally.out.bytes) - offset) : 0;
+    const bool carries = bytes > 0 || threadIdx.x == 0;
+
+    const auto send = [&](const std::byte* from, unsigned tag) {
+        unsigned payload = bytes == 4 ? __ldcg(reinterpret_cast<const unsigned*>(from + offset)) : 0;
+        for (unsigned i = 0; i < bytes % 4; ++i) {
+            payload |= static_cast<unsigned>(from[offset + i]) << (8 * i);
+        }
+        if (carries) {
+            uncached(link.theirs->mail[threadIdx.x]) = static_cast<std::uint64_t>(tag) << 32 | payload;
+        }
+    };
+    const auto receive = [&](unsigned tag) {
+        std::uint64_t word = 0;
+        const bool going = !carries || spin_until(endpoint, [&] {
+            word = uncached(link.own->mail[threadIdx.x]);
+            return word >> 32 == tag;
+        });
+        if (bytes == 4) {
+            uncached(*reinterpret_cast<unsigned*>(rally.in + offset)) = static_cast<unsigned>(word);
+        }
+        for (unsigned i = 0; i < bytes % 4; ++i) {
+            rally.in[offset + i] = static_cast<std::byte>(word >> (8 * i));
+        }
+        return __syncthreads_and(going ? 1 : 0) != 0;
+    };
+
+    for (unsigned trip = 1; trip <= rally.trips; ++trip) {
+        const auto tag = static_cast<unsigned>(endpoint.use + trip - 1);
+        if (!rally.serves && !receive(tag)) {
+            return;
+        }
+        send(trip == rally.trips ? rally.last_from : rally.out.from, tag);
+        if (rally.serves && !receive(tag)) {
+            return;
+        }
+    }
+}
+
+void exchange(const Endpoint& endpoint, const Store* stores, int count, std::size_t tiles, StreamHandle stream) {
+    exchange_kernel<<<resident_blocks(endpoint, tiles), block_threads, 0, stream>>>(endpoint, stores, count, tiles);
+    check_launch("exchange");
+}
+
+void ping_pong(const Endpoint& endpoint, const Rally& rally, StreamHandle stream) {
+    if (const std::size_t bytes = rally.out.bytes; bytes <= most_mailed_bytes) {
+        mail_kernel<<<1, std::max(1U, ceil_div(bytes, 4)), 0, stream>>>(endpoint, rally);
+    } else {
+        const unsigned blocks = resident_blocks(endpoint, ceil_div(bytes, tile_bytes));
+        ping_pong_kernel<<<blocks, block_threads, 0, stream>>>(endpoint, rally);
+    }
+    check_launch("ping_pong");
+}
+
+}  // namespace
+
+const PeerKernels& cuda_peer() {
+    static constexpr PeerKernels kernels{exchange, ping_pong};
+    return kernels;
+}
+
+}  // namespace gpupath::kernels

@@ -1,0 +1,146 @@
+// Every form of stencil: the decomposition, the CPU's kernels and the shares of overlap.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+#include "benchmarks/halo/fields.hpp"
+#include "benchmarks/halo/hidden.hpp"
+#include "tests/cpp/stencils.hpp"
+
+using namespace gpupath;
+using namespace gpupath::halo;
+using kernels::Box;
+using kernels::Point;
+using kernels::Stencil;
+
+namespace {
+
+std::vector<Point> cells_of(const Box& box) {
+    std::vector<Point> cells(box.cells());
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+        cells[i] = box.cell(i);
+    }
+    return cells;
+}
+
+Point operator+(Point a, Point b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+
+// From the definition.
+std::vector<Point> offsets_of(const Stencil& stencil) {
+    const Point r = stencil.reach();
+    std::vector<Point> offsets = cells_of({{-r.x, -r.y, -r.z}, {2 * r.x + 1, 2 * r.y + 1, 2 * r.z + 1}});
+    std::erase_if(offsets,
+                  [&](Point p) { return !stencil.box && std::ranges::count(std::array{p.x, p.y, p.z}, 0) != 2; });
+    return offsets;
+}
+
+std::array<int, 3> wrapped(Point p, Point size) {
+    return {(p.x + size.x) % size.x, (p.y + size.y) % size.y, (p.z + size.z) % size.z};
+}
+
+std::vector<Neighbour> towards(const Part& part, int rank) {
+    std::vector<Neighbour> found = part.neighbours;
+    std::erase_if(found, [&](const Neighbour& neighbour) { return neighbour.rank != rank; });
+    return found;
+}
+
+int times_in(const kernels::Boxes& boxes, Point p) {
+    return static_cast<int>(
+        std::count_if(boxes.box, boxes.box + boxes.count, [&](const Box& box) { return box.contains(p); }));
+}
+
+// Calls `visit(grid, edge, rank, stencil)` for many.
+template <class Visit>
+void for_random_parts(int trials, int largest_edge, Visit visit) {
+    Random random;
+    while (trials > 0) {
+        const Stencil stencil = random_stencil(random);
+        const int ranks = random.between(1, 30);
+        const int edge = random.between(1, stencil.dimensions == 2 ? 8 * largest_edge : largest_edge);
+        if (const auto grid = process_grid(ranks, edge, stencil)) {
+            visit(*grid, edge, random.between(0, ranks - 1), stencil);
+            --trials;
+        }
+    }
+}
+
+}  // namespace
+
+TEST_CASE("what a rank sends, its neighbour receives in the reverse order") {
+    for_random_parts(300, 14, [](std::array<int, 3> grid, int edge, int rank, const Stencil& stencil) {
+        const Part part = part_of(grid, edge, rank, stencil);
+        for (const Neighbour& neighbour : part.neighbours) {
+            const auto out = towards(part, neighbour.rank);
+            const auto in = towards(part_of(grid, edge, neighbour.rank, stencil), rank);
+            REQUIRE(out.size() == in.size());
+            for (std::size_t i = 0; i < out.size(); ++i) {
+                const Box& ghosts = in[in.size() - 1 - i].received;
+                REQUIRE(wrapped(out[i].sent.origin, part.block.edge) == wrapped(ghosts.origin, part.block.edge));
+                REQUIRE(out[i].sent.cells() == ghosts.cells());
+            }
+        }
+    });
+}
+
+TEST_CASE("the shell has every cell that is sent or that reads a received one, and the interior the rest") {
+    for_random_parts(100, 12, [](std::array<int, 3> grid, int edge, int rank, const Stencil& stencil) {
+        const Part part = part_of(grid, edge, rank, stencil);
+        const Split parts = split(part.block);
+        const auto among = [&](Box Neighbour::* box, Point p) {
+            return std::ranges::count_if(part.neighbours, [&](const Neighbour& n) { return (n.*box).contains(p); });
+        };
+        const std::vector<Point> offsets = offsets_of(stencil);
+        bool right = true;
+        for (const Point cell : cells_of(part.block.owned)) {
+            const int in_shell = times_in(parts.shell, cell);
+            right = right && in_shell + times_in(parts.interior, cell) == 1 &&
+                    (in_shell == 1 || among(&Neighbour::sent, cell) == 0);
+            for (const Point offset : offsets) {
+                const Point p = cell + offset;
+                if (!part.block.owned.contains(p) && (stencil.periodic || Box{{}, part.block.edge}.contains(p))) {
+                    right = right && in_shell == 1 && among(&Neighbour::received, p) == 1;
+                }
+            }
+        }
+        REQUIRE(right);
+    });
+}
+
+TEST_CASE("a step is the mean that the definition gives") {
+    for_random_parts(100, 10, [](std::array<int, 3> /*grid*/, int edge, int /*rank*/, const Stencil& stencil) {
+        const kernels::Block block = part_of({1, 1, 1}, edge, 0, stencil).block;
+        Fields fields(pageable_memory, with_margin(block, 1));
+        fields.initialise(3);
+        fields.kernels().step_in({1, {block.owned}}, fields.next<void>(), fields.current<void>(), fields.block(),
+                                 nullptr);
+
+        const int last = stencil.fields - 1;
+        const std::vector<Point> offsets = offsets_of(stencil);
+        for (const Point cell : {block.owned.cell(0), block.owned.cell(block.owned.cells() / 3),
+                                 block.owned.cell(block.owned.cells() - 1)}) {
+            double sum = 0;
+            for (const Point offset : offsets) {
+                const auto [x, y, z] = wrapped(cell + offset, block.edge);
+                sum += block.initial(stencil.periodic ? Point{x, y, z} : cell + offset, 3, false, last);
+            }
+            const std::ptrdiff_t i = fields.block().index(cell, last);
+            const double found = stencil.cell_bytes == 8 ? fields.next<double>()[i] : fields.next<float>()[i];
+            REQUIRE(found == doctest::Approx(sum / static_cast<double>(offsets.size()))
+                                 .epsilon(stencil.cell_bytes == 8 ? 1e-13 : 1e-5));
+        }
+    });
+}
+
+TEST_CASE("the hidden share is what overlap saves of the exchange's cost") {
+    const auto about = [](double value, double doubt) { return Estimate{value, {value - doubt, value + doubt}}; };
+    const auto hidden = [&](double overlapped) {
+        return hidden_share(about(overlapped, 1), about(140, 1), about(100, 1)).value_or(Estimate{-1, {}});
+    };
+    CHECK(hidden(110).value == doctest::Approx(75));
+    CHECK(hidden(110).range.low == doctest::Approx(70));
+    CHECK(hidden(110).range.high == doctest::Approx(80));
+    CHECK(hidden(150).value == 0);
+    CHECK(hidden(99).value == 100);
+    CHECK(!hidden_share(about(100, 1), about(101, 1), about(100, 1)));
+    CHECK(exchange_share(about(125, 0), about(100, 0)).value == doctest::Approx(20));
+}
