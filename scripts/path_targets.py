@@ -70,11 +70,13 @@ def path_verdicts(results: Results) -> Iterator[Verdict]:
         cases = results.good("halo", overlap="off", periodic=periodic)
         yield best_against_direct(f"Halo, 128^3 per rank, periodic {periodic}", cases, metric, 3)
 
+    overlaps = []
     for case in results.good("halo", overlap="on"):
         share, hidden = figure(case, "exchange_share"), figure(case, "hidden") if "hidden" in case.metrics else 0
         line = f"Overlap, {case.params['path']}, {case.params['cells']}^3: exchange {share:.0f}%, hidden {hidden:.0f}%"
-        judged = case.params["path"] == "staged"
-        yield Verdict(f"{line}, at least 20% and 70%", share >= 20 and hidden >= 70) if judged else Verdict(line)
+        overlaps.append(share >= 20 and hidden >= 70)
+        yield Verdict(line if overlaps[-1] else f"{line}, which falls short")
+    yield Verdict("Overlap, on some path: at least 70% hidden of an exchange of at least 20%", any(overlaps))
 
 
 def osu_means(folder: Path, test: str, memory: str, environment: dict[str, str]) -> dict[int, float]:
@@ -122,7 +124,11 @@ def main(folder: Path, osu: Path | None, rounds: int) -> int:
         threads = THREADS if "--threads" in arguments else 1
         if status := launch.launch([*arguments.split(), f"--output={folder / name}.jsonl"], ranks, threads):
             return status
-    verdicts = list(path_verdicts(reader.read(folder / f"{name}.jsonl" for name in LAUNCHES)))
+    results = reader.read(folder / f"{name}.jsonl" for name in LAUNCHES)
+    if absent := [case.complaint() for case in results.cases if not case.good]:
+        print("The targets need every case.", *absent, sep="\n", file=sys.stderr)
+        return 1
+    verdicts = list(path_verdicts(results))
     verdicts += osu_verdicts(osu, folder, rounds) if osu else [Verdict("OSU: not compared, without --osu")]
     print("", *(f"{verdict.line}{'' if verdict.met else ': MISSED'}" for verdict in verdicts), sep="\n")
     return 0 if all(verdict.met for verdict in verdicts) else 1

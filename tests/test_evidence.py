@@ -10,6 +10,7 @@ from gpupath import bench as program
 from support import bundled_mpi, in_nodes_of, warnings
 
 PING = "p2p --src pageable --test latency"
+COLLECTIVES_ON_UCX = {"OMPI_MCA_coll_ucc_enable": "1", "OMPI_MCA_coll_ucc_priority": "100"}
 
 
 def routes(outcome, count):
@@ -47,7 +48,9 @@ class TestUcx:
         assert routes(outcome, 1)[0][1] == "eager short"
         assert "cfg#" in outcome.stdout
 
-    @pytest.mark.parametrize("env", [{"UCX_PROTO_INFO": "n"}, {"OMPI_MCA_pml": "ob1"}])
+    @pytest.mark.parametrize(
+        "env", [{"UCX_PROTO_INFO": "n"}, {"OMPI_MCA_pml": "ob1"}, {"OMPI_MCA_pml": "ob1"} | COLLECTIVES_ON_UCX]
+    )
     def test_what_cannot_be_seen_is_unknown(self, bench, env):
         outcome = bench(2, f"{PING} --bytes 8", env=env)
         assert routes(outcome, 1) == [("unknown", "unknown")]
@@ -111,9 +114,10 @@ def test_a_launcher_that_does_not_match_is_refused(tmp_path, arguments, variable
     assert not (tmp_path / "out.jsonl").exists()
 
 
-def test_one_rank_in_a_larger_job_runs(bench, tmp_path):
+@pytest.mark.parametrize("shell", [{}, {"SLURM_STEP_NUM_TASKS": "2", "SLURM_PTY_PORT": "1"}])
+def test_one_rank_in_a_larger_job_runs(bench, tmp_path, shell):
     arguments = "halo --memory pageable --cells 8"
-    assert alone(arguments, tmp_path, SLURM_NTASKS="2", SLURM_PROCID="0").returncode == 0
+    assert alone(arguments, tmp_path, SLURM_NTASKS="2", SLURM_PROCID="0", **shell).returncode == 0
     case = json.loads((tmp_path / "out.jsonl").read_text().splitlines()[2])
     assert "unless one rank is what you want" in warnings(case)["lone-rank"]
     assert "lone-rank" not in warnings(bench(1, arguments, env={"SLURM_NTASKS": "2"}).verified(1)[0])

@@ -3,7 +3,7 @@
 import pytest
 
 from gpupath import bench as program
-from support import bundled_mpi, in_nodes_of, value, verified_here, warnings
+from support import bundled_mpi, in_nodes_of, verified_here, warnings
 
 pytestmark = pytest.mark.gpu
 
@@ -56,7 +56,7 @@ class TestPaths:
         arguments = f"halo --path direct,staged,pipelined,ipc,kernel --memory device {shape} --overlap on --budget 1s"
         for case in verified_here(bench(ranks, arguments), 10):
             assert case["evidence"]["messages"] == 3 ** case["params"]["dimensions"] - 1
-            assert value(case, "stencil") > 0
+            assert ranks > 1 or "cuda_ipc" not in case["evidence"]["transport"]
 
     def test_halo_in_every_form_of_stencil(self, bench):
         forms = "--dimensions 2,3 --stencil star,box --width 1,2,3,4 --type float64,float32"
@@ -73,8 +73,10 @@ class TestPaths:
             assert "network" in case["evidence"]["locality"]
         outcome = bench(3, arguments, env=in_nodes_of(2) | {"GPUPATH_SKIP_SEND": "it crashes"})
         assert {case["evidence"]["off_node"] for case in outcome.verified(4)} == {"staged"}
-        for case in bench(2, f"{PING} --path ipc,kernel --src device --bytes 8", env=in_nodes_of(1)).cases:
-            assert "every peer is on another" in case["reason"]
+        # Being its own neighbour does not count.
+        assert [
+            "every peer is on another" in case["reason"] for case in bench(2, arguments, env=in_nodes_of(1)).cases
+        ] == [True] * 4
 
     def test_matrix_rows(self, bench):
         bench(3, f"matrix --distribute rows {PATHS} --scheme hd --op add,multiply --n 2,101").verified(12)
@@ -99,6 +101,7 @@ class TestPaths:
     def test_nccl(self, bench):
         for case in verified_here(bench(2, "p2p --path nccl --src device --bytes 0,70001 --window 5", env=LOOPBACK), 4):
             assert case["evidence"]["transport"].startswith(("NET/", "P2P/", "SHM/"))
+            assert ("host" in case["evidence"]["initiator"]) == ("NET/" in case["evidence"]["transport"])
         arguments = "halo --path nccl --memory device --periodic on --stencil box --overlap on --cells 40 --budget 1s"
         bench(3, arguments, env=LOOPBACK).verified(1)
         for fault, reason in FAULTS:

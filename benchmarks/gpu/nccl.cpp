@@ -68,28 +68,29 @@ Nccl::Id Nccl::new_id() {
 }
 
 Nccl::Nccl(const Id& id, int ranks, int rank) : rank_(rank) {
-    NCCL_CALL(ncclCommInitRank, int(void**, int, Id, int), &communicator_, ranks, id, rank);
+    const auto abort = nccl().function<int(void*)>("ncclCommAbort");
+    void* communicator = nullptr;
+    NCCL_CALL(ncclCommInitRank, int(void**, int, Id, int), &communicator, ranks, id, rank);
+    communicator_ = {communicator, abort};
 }
-
-Nccl::~Nccl() { nccl().function<int(void*)>("ncclCommAbort")(communicator_); }
 
 void Nccl::begin_group() { NCCL_CALL(ncclGroupStart, int()); }
 
 void Nccl::send(const void* data, std::size_t bytes, int peer, CUstream_st* stream) {
     NCCL_CALL(ncclSend, int(const void*, std::size_t, int, int, void*, CUstream_st*), data, bytes, bytes_type, peer,
-              communicator_, stream);
+              communicator_.get(), stream);
 }
 
 void Nccl::receive(void* data, std::size_t bytes, int peer, CUstream_st* stream) {
     NCCL_CALL(ncclRecv, int(void*, std::size_t, int, int, void*, CUstream_st*), data, bytes, bytes_type, peer,
-              communicator_, stream);
+              communicator_.get(), stream);
 }
 
 void Nccl::end_group() { NCCL_CALL(ncclGroupEnd, int()); }
 
 void Nccl::throw_if_failed() {
     int status = 0;
-    NCCL_CALL(ncclCommGetAsyncError, int(void*, int*), communicator_, &status);
+    NCCL_CALL(ncclCommGetAsyncError, int(void*, int*), communicator_.get(), &status);
     check(status, "NCCL");
 }
 

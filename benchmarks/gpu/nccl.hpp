@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <set>
 #include <string>
 
@@ -10,7 +11,7 @@ struct CUstream_st;
 
 namespace gpupath::gpu {
 
-// A communicator. Each call throws on an error.
+// A communicator. Each call throws on an error. Its end stops whatever is still under way, and waits for no other rank.
 class Nccl {
   public:
     using Id = std::array<char, 128>;
@@ -21,10 +22,6 @@ class Nccl {
 
     // Collective.
     Nccl(const Id& id, int ranks, int rank);
-    // Ends whatever is still under way, and waits for no other rank.
-    ~Nccl();
-    Nccl(const Nccl&) = delete;
-    Nccl& operator=(const Nccl&) = delete;
 
     static void begin_group();
     void send(const void* data, std::size_t bytes, int peer, CUstream_st* stream);
@@ -36,7 +33,7 @@ class Nccl {
     [[nodiscard]] std::set<std::string> transports_to(int peer) const;
 
   private:
-    void* communicator_ = nullptr;
+    std::shared_ptr<void> communicator_;
     int rank_;
 };
 

@@ -111,8 +111,10 @@ class Study {
 
     // Returns the time of a step without overlap, if there is one with overlap to compare it with.
     std::optional<Estimate> run_with_exchange() {
-        Solver solver(c_.team(), path(), spec_.memory, part_, spec_.method);
+        const Path& chosen = path();
+        // Freed last, since freeing waits for kernels that only the solver can end.
         Reference reference(spec_.memory, part_.block);
+        Solver solver(c_.team(), chosen, spec_.memory, part_, spec_.method);
         const auto exchanging = [&](bool queued) {
             Measurement work = exchanges(solver, reference, part_, queued);
             work.packs = !spec_.method.datatypes;

@@ -149,7 +149,10 @@ std::string pml_problem() {
 
 std::string launcher_problem(int ranks, int ranks_needed) {
     const std::string sign = ranks == 1 ? sign_of_company() : "";
-    const bool certain = !sign.starts_with("SLURM_NTASKS") || first_number({"SLURM_PROCID"}, 0) > 0;
+    // A batch script and the shell of srun --pty have Slurm's variables too.
+    const bool by_hand =
+        sign.starts_with("SLURM_NTASKS") || (sign.starts_with("SLURM") && !variable("SLURM_PTY_PORT").empty());
+    const bool certain = !by_hand || first_number({"SLURM_PROCID"}, 0) > 0;
     return !sign.empty() && (certain || ranks_needed > 1) ? lone_rank(sign, certain ? "does" : "is missing or does")
                                                           : "";
 }

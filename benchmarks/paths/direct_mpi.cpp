@@ -3,7 +3,9 @@
 #include <limits>
 
 #include "benchmarks/harness/errors.hpp"
+#include "benchmarks/harness/mpi_info.hpp"
 #include "benchmarks/paths/requests.hpp"
+#include "benchmarks/ucx/listener.hpp"
 
 namespace gpupath {
 namespace {
@@ -65,14 +67,20 @@ class Described {
     std::vector<MPI_Datatype> made_;
 };
 
+struct Sides {
+    explicit Sides(const Messages& messages) : sends(messages.sends), receives(messages.receives) {}
+
+    Described sends;
+    Described receives;
+};
+
 class DescribedExchange final : public Exchange {
   public:
     DescribedExchange(Team& team, const Messages& messages)
         : team_(team),
           comm_(team.messages()),
           calls_(messages.tuning.calls),
-          sends_(messages.sends),
-          receives_(messages.receives),
+          sides_(std::make_shared<Sides>(messages)),
           requests_(calls_ == Calls::neighbour ? 1 : sends_.size() + receives_.size(), MPI_REQUEST_NULL) {
         if (calls_ == Calls::persistent) {
             post(MPI_Recv_init, MPI_Send_init, "MPI_Recv_init", "MPI_Send_init");
@@ -112,6 +120,10 @@ class DescribedExchange final : public Exchange {
             check_mpi(MPI_Startall(static_cast<int>(requests_.size()), requests_.data()), "MPI_Startall");
         }
         if (std::exchange(noting_, false)) {
+            // One call stands for all here, and only this PML gives UCX every message.
+            if (selected_pml() != "ucx") {
+                ucx::forget_manners();
+            }
             for (int i = 0; i < receives_.size(); ++i) {
                 note_receive(team_, receives_.peers[i], receives_.end(i));
             }
@@ -143,15 +155,15 @@ class DescribedExchange final : public Exchange {
     }
 
     void abandon() {
-        // A collective cannot be cancelled, so its memory is never freed.
-        static auto* const for_ever = new std::vector<std::shared_ptr<void>>;
-        Abandoned& abandoned = team_.abandoned();
-        for (const Described* side : {&sends_, &receives_}) {
-            for (const Buffer& buffer : side->buffers) {
-                (calls_ == Calls::neighbour ? *for_ever : abandoned.memory).push_back(buffer.owner);
-            }
+        if (calls_ == Calls::neighbour) {
+            // A collective cannot be cancelled, and may use its buffers and arrays at any later time.
+            static auto* const for_ever = new std::vector<std::shared_ptr<Sides>>;
+            for_ever->push_back(sides_);
+            return;
         }
-        for (int i = 0; calls_ != Calls::neighbour && i < static_cast<int>(requests_.size()); ++i) {
+        Abandoned& abandoned = team_.abandoned();
+        abandoned.memory.push_back(sides_);
+        for (int i = 0; i < static_cast<int>(requests_.size()); ++i) {
             int done = 0;
             if (MPI_Test(&requests_[i], &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0) {
                 (i < receives_.size() ? abandoned.receives : abandoned.sends).push_back(requests_[i]);
@@ -162,8 +174,9 @@ class DescribedExchange final : public Exchange {
     Team& team_;
     MPI_Comm comm_;
     Calls calls_;
-    Described sends_;
-    Described receives_;
+    std::shared_ptr<Sides> sides_;
+    Described& sends_ = sides_->sends;
+    Described& receives_ = sides_->receives;
     std::vector<MPI_Request> requests_;
     bool under_way_ = false;
     bool noting_ = true;

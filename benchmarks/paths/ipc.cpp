@@ -88,9 +88,9 @@ class Ipc final : public Exchange {
             if (copy.bounced() && !bounce_) {
                 bounce_.emplace(chunk_for(team, tuning, usual_chunk), tuning.copiers);
             }
-            team.trail().ways.insert({"cuda_ipc", std::string(outward ? "copy into" : "copy from") +
-                                                      " the peer's memory" +
-                                                      (copy.bounced() ? ", through pinned chunks" : "")});
+            team.trail().ways.insert({transport_to(team, messages[i].peer),
+                                      std::string(outward ? "copy into" : "copy from") + " the peer's memory" +
+                                          (copy.bounced() ? ", through pinned chunks" : "")});
         }
     }
 

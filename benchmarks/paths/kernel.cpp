@@ -109,6 +109,7 @@ class Kernel final : public Exchange, public DeviceSide {
             link.own = shared_.sends[index].buffer.as<kernels::Signals>();
             link.theirs = reinterpret_cast<kernels::Signals*>(target(index));
             links.push_back(link);
+            team.trail().ways.insert({transport_to(team, peer), "stores into the peer's memory"});
             one_gpu = one_gpu && world.locality(team.rank(), peer, true) == "same-gpu";
         }
         links_ = on_device(links);
@@ -124,9 +125,6 @@ class Kernel final : public Exchange, public DeviceSide {
             .use = 1,
             .most_blocks = static_cast<unsigned>(std::max<std::size_t>(1, room / world.on_gpu_of(team.rank()).size())),
             .one_gpu = one_gpu};
-        if (!links.empty()) {
-            team.trail().ways.insert({"cuda_ipc", "stores into the peer's memory"});
-        }
     }
 
     // Work is left on a stream only when the case is given up.

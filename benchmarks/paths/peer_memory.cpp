@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "benchmarks/harness/case.hpp"
 #include "benchmarks/harness/guards.hpp"
 #include "benchmarks/paths/requests.hpp"
@@ -64,7 +62,7 @@ PeerMemory::PeerMemory(Team& team, const Messages& messages) : team_(team) {
             auto* allocation = shareable(buffer) ? static_cast<std::byte*>(buffer.owner.get()) : nullptr;
             if (allocation != nullptr && allocation != offer.allocation) {
                 offer.handle = gpu::runtime().export_to_process(allocation);
-                own_.push_back(buffer.owner);
+                team.abandoned().memory.push_back(buffer.owner);
             }
             offer.allocation = allocation;
             offer.offset = allocation == nullptr ? 0 : buffer.device - allocation;
@@ -90,11 +88,13 @@ PeerMemory::~PeerMemory() {
     if (!opened_.empty()) {
         gpu::runtime().drain();
     }
-    std::ranges::move(own_, std::back_inserter(team_.abandoned().memory));
 }
 
 std::byte* PeerMemory::open(int peer, const Offer& offer) {
-    if (offer.allocation == nullptr || peer == team_.rank()) {
+    if (offer.allocation == nullptr) {
+        return nullptr;
+    }
+    if (peer == team_.rank()) {
         return offer.allocation + offer.offset;
     }
     gpu::Memory& memory = opened_[{peer, offer.allocation}];
@@ -112,7 +112,7 @@ void admit_peers(Case& c, const Demand& demand) {
     bool any_near = false;
     for (const int peer : demand.peers) {
         if (on_node(c.world(), c.rank(), peer)) {
-            any_near = true;
+            any_near = any_near || peer != c.rank() || c.ranks() == 1;
             skip_if(c.world().unreachable_gpu(c.rank(), peer));
         }
     }
@@ -142,6 +142,8 @@ std::unique_ptr<Exchange> within_node(Team& team, const Messages& messages,
     team.trail().off_node = path.name;
     return std::make_unique<Both>(make(near), path.make(team, far));
 }
+
+const char* transport_to(const Team& team, int peer) { return peer == team.rank() ? "self" : "cuda_ipc"; }
 
 std::string unshareable(const MemoryKind& kind) {
     return fmt::format(

@@ -12,8 +12,9 @@ namespace gpupath {
 class PeerMemory {
   public:
     // Meets the peers, who do the same. A receive's far end is mapped only if its own is not `device` memory.
+    // This rank's ends then last until every rank has left the case, and so has unmapped them.
     PeerMemory(Team& team, const Messages& messages);
-    // The messages' own buffers then last until every rank has left the case, and so has unmapped them.
+    // Waits for the GPU before it unmaps them.
     ~PeerMemory();
     PeerMemory(const PeerMemory&) = delete;
     PeerMemory& operator=(const PeerMemory&) = delete;
@@ -27,7 +28,6 @@ class PeerMemory {
     std::byte* open(int peer, const Offer& offer);
 
     Team& team_;
-    std::vector<std::shared_ptr<void>> own_;
     std::map<std::pair<int, std::byte*>, gpu::Memory> opened_;
 };
 
@@ -37,6 +37,9 @@ void admit_peers(Case& c, const Demand& demand);
 // Gives the messages within the node to `make`, and the others to MPI.
 std::unique_ptr<Exchange> within_node(Team& team, const Messages& messages,
                                       const std::function<std::unique_ptr<Exchange>(const Messages&)>& make);
+
+// For the evidence.
+const char* transport_to(const Team& team, int peer);
 
 // Why the kind cannot be shared between processes, with the cure.
 std::string unshareable(const MemoryKind& kind);

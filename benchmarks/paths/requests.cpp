@@ -78,7 +78,14 @@ Requests::~Requests() {
     }
 }
 
+void Requests::prepare_note() const {
+    if (noting_) {
+        ucx::forget_manners();
+    }
+}
+
 void Requests::send(const Buffer& buffer, int peer) {
+    prepare_note();
     in_pieces(buffer, sends_, [&](const std::byte* data, int bytes, MPI_Request* request) {
         check_mpi(MPI_Isend(data, bytes, MPI_BYTE, peer, data_tag, comm_, request), "MPI_Isend");
     });
@@ -88,6 +95,7 @@ void Requests::send(const Buffer& buffer, int peer) {
 }
 
 std::size_t Requests::receive(const Buffer& buffer, int peer) {
+    prepare_note();
     in_pieces(buffer, receives_, [&](std::byte* data, int bytes, MPI_Request* request) {
         check_mpi(MPI_Irecv(data, bytes, MPI_BYTE, peer, data_tag, comm_, request), "MPI_Irecv");
     });
@@ -118,6 +126,7 @@ void Requests::await_all() {
 
 void Requests::send_now(const Buffer& buffer, int peer) {
     if (buffer.bytes <= piece_bytes) {
+        prepare_note();
         check_mpi(MPI_Send(buffer.data(), static_cast<int>(buffer.bytes), MPI_BYTE, peer, data_tag, comm_), "MPI_Send");
         if (std::exchange(noting_, false)) {
             note_send(team_, peer, end_of(buffer));
@@ -136,6 +145,7 @@ void Requests::receive_now(const Buffer& buffer, int peer) {
     }
     // With any tag, so that the peer's alarm also ends the wait.
     MPI_Status status;
+    prepare_note();
     check_mpi(MPI_Recv(buffer.data(), static_cast<int>(buffer.bytes), MPI_BYTE, peer, MPI_ANY_TAG, comm_, &status),
               "MPI_Recv");
     if (status.MPI_TAG == Team::alarm_tag) {

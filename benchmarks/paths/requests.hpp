@@ -17,7 +17,7 @@ inline constexpr int data_tag = 1;
 // Throws PeerStopped when another rank leaves the case.
 void await(Team& team, std::span<MPI_Request> requests);
 
-// Each goes right after the MPI call that starts the transfer.
+// Each goes right after the MPI call that starts the transfer, and ucx::forget_manners right before.
 void note_send(Team& team, int peer, MessageEnd end);
 void note_receive(Team& team, int peer, MessageEnd end);
 
@@ -48,6 +48,8 @@ class Requests {
     void receive_now(const Buffer& buffer, int peer);
 
   private:
+    void prepare_note() const;
+
     Team& team_;
     MPI_Comm comm_;
     bool noting_;

@@ -162,7 +162,10 @@ void record_route(Case& c, const Path& path, const Demand& demand) {
     record_list(c, "lanes", lanes, "; ");
     record_list(c, "locality", findings.localities, ",");
     record_list(c, "off_node", findings.off_node, ",");
-    const char* own_initiator = findings.off_node.empty() ? "kernel" : "kernel,host";
+    // For a network, NCCL's kernel hands the bytes to a thread on the host.
+    const bool by_proxy =
+        std::ranges::any_of(transports, [](const std::string& name) { return name.starts_with("NET/"); });
+    const char* own_initiator = findings.off_node.empty() && !by_proxy ? "kernel" : "kernel,host";
     c.evidence("initiator", path.queued ? own_initiator : "host");
     if (findings.chunk != 0) {
         c.evidence("chunk", static_cast<std::int64_t>(findings.chunk));

@@ -65,6 +65,8 @@ std::string held() {
     return {data, size};
 }
 
+void forget_manners() { send_flags = receive_flags = no_call; }
+
 Manner latest_send_manner() { return manner_of(send_flags); }
 Manner latest_receive_manner() { return manner_of(receive_flags); }
 

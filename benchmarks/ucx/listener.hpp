@@ -25,6 +25,8 @@ std::string heard();
 // Its tables for large messages, among them those that it first made for an estimate, and so never prints.
 std::string held();
 
+// Forgetting before an MPI call shows whether that call went through UCX at all.
+void forget_manners();
 Manner latest_send_manner();
 Manner latest_receive_manner();
 

@@ -92,7 +92,7 @@ std::string scope_of(Text heading) {
 std::optional<Row> row_for(const Side& side, Step step, const std::string& scope, Text remote, std::size_t bytes) {
     const auto applies = [&](const Table& table) {
         return table.step == step && table.scope == scope && table.local == side.memory && table.remote == remote &&
-               (side.manner == Manner::unseen || table.manner == side.manner);
+               table.manner == side.manner;
     };
     std::optional<Row> found;
     for (const Table& table : std::ranges::any_of(side.tables, applies) ? side.tables : side.spare_tables) {
@@ -110,7 +110,7 @@ std::optional<Row> row_for(const Side& side, Step step, const std::string& scope
 }
 
 // Lanes read as "cuda_ipc/cuda" or "50% on rc_mlx5/mlx5_0:1 and 50% on rc_mlx5/mlx5_1:1".
-Choice choice_of(const std::string& protocol, const std::string& lanes) {
+Choice choice_of(const std::string& protocol, const std::string& lanes, const Side& receiver) {
     Choice choice{protocol, lanes, {}, false};
     std::istringstream words(lanes);
     for (std::string word; words >> word;) {
@@ -123,8 +123,11 @@ Choice choice_of(const std::string& protocol, const std::string& lanes) {
     if (choice.transports.empty() && has(protocol, "attached")) {
         choice.transports.emplace_back("rkey_ptr");
     }
-    choice.through_host_buffer = has(protocol, "eager") || has(protocol, "copy-in") || has(protocol, "copy-out") ||
-                                 has(protocol, "frag host") || has(lanes, "tcp/");
+    choice.through_host_buffer =
+        has(protocol, "eager") || has(protocol, "copy-in") || has(protocol, "copy-out") || has(protocol, "frag host") ||
+        has(lanes, "tcp/") ||
+        (has(protocol, "cuda_copy") && !has(protocol, "frag ")) ||  // before UCX 1.18, fragments are all on the host
+        (protocol == "rendezvous zero-copy" && receiver.memory != "host");  // an active message
     return choice;
 }
 
@@ -161,26 +164,25 @@ std::optional<Choice> follow(const Side& sender, const Side& receiver, const std
         return std::nullopt;
     }
     if (!announced->protocol.starts_with("rendezvous")) {
-        return choice_of(announced->protocol, announced->lanes);
+        return choice_of(announced->protocol, announced->lanes, receiver);
     }
     const auto fetched = row_for(receiver, Step::fetch, scope, as_remote(sender), bytes);
     if (!fetched) {
         return std::nullopt;
     }
     if (!fetched->estimate) {
-        return choice_of("rendezvous " + fetched->protocol, fetched->lanes);
+        return choice_of("rendezvous " + fetched->protocol, fetched->lanes, receiver);
     }
     // The receiver may have the bytes delivered to a fragment buffer, and copy them from there.
-    constexpr Text onward = ", cuda_copy, frag ";
-    const std::size_t mark = fetched->protocol.rfind(onward);
-    const std::string fragment = mark == Text::npos ? "" : fetched->protocol.substr(mark + onward.size());
+    const std::size_t mark = fetched->protocol.rfind(", cuda_copy");
+    const std::string onward = mark == Text::npos ? "" : fetched->protocol.substr(mark);
+    const Text fragment = has(onward, "frag ") ? after(onward, "frag ") : "host";
     const auto delivered =
-        row_for(sender, Step::deliver, scope, fragment.empty() ? as_remote(receiver) : fragment, bytes);
+        row_for(sender, Step::deliver, scope, onward.empty() ? as_remote(receiver) : fragment, bytes);
     if (!delivered) {
         return std::nullopt;
     }
-    return choice_of("rendezvous " + delivered->protocol + (fragment.empty() ? "" : std::string(onward) + fragment),
-                     delivered->lanes);
+    return choice_of("rendezvous " + delivered->protocol + onward, delivered->lanes, receiver);
 }
 
 }  // namespace gpupath::ucx

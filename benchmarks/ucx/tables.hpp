@@ -9,7 +9,8 @@
 
 namespace gpupath::ucx {
 
-// What MPI tells UCX to favour. Open MPI marks a blocking send as fast_completion.
+// What MPI tells UCX to favour. Open MPI marks a blocking send as fast_completion. No table is for a
+// message that was not seen going to UCX.
 enum class Manner : std::uint8_t { unseen, plain, fast_completion, multi };
 
 struct Row {

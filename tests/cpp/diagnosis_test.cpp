@@ -61,8 +61,39 @@ TEST_CASE("the step that moves the bytes counts, and not the sender's estimate")
 
 TEST_CASE("nothing is claimed without a table, or from tables that disagree") {
     CHECK(route("cuda-managed", "cuda", 8, Manner::multi).protocol == "unknown");
-    CHECK(route("host", "host", 8, Manner::unseen).protocol == "eager short");
-    CHECK(route("host", "host", 65536, Manner::unseen).protocol == "unknown");
+    CHECK(route("host", "host", 8, Manner::unseen).protocol == "unknown");
+    const std::string title = "| intra-node cfg#1 | tagged message by ucp_tag_send* from host memory |\n";
+    const ucx::Side side{ucx::parse_tables(title + "| 0..inf | eager | a/b |\n" + title +
+                                           "| 0..8 | eager | a/b |\n| 9..inf | eager | c/d |\n"),
+                         "host", Manner::plain};
+    CHECK(ucx::follow(side, side, "intra-node", 8));
+    CHECK(!ucx::follow(side, side, "intra-node", 9));
+}
+
+TEST_CASE("device data on a network is staged, unless the card reaches it in place") {
+    const auto staged = [](const std::string& fetch, const char* to_cuda) {
+        const std::string tables =
+            "| inter-node cfg#1 | tagged message by ucp_tag_send* from cuda/GPU0 |\n| 0..inf | (?) rendezvous | rc/1 "
+            "|\n"
+            "| inter-node cfg#1 | rendezvous data send from cuda/GPU0 to host |\n| 0..inf | zero-copy write to remote "
+            "| rc/1 |\n"
+            "| inter-node cfg#1 | rendezvous data fetch into cuda/GPU0 from cuda |\n| 0..inf | " +
+            fetch +
+            " | rc/1 |\n"
+            "| inter-node cfg#1 | rendezvous data send from cuda/GPU0 to cuda |\n| 0..inf | " +
+            to_cuda + " | rc/1 |\n";
+        const ucx::Side side{ucx::parse_tables(tables), "cuda", Manner::plain};
+        const auto choice = ucx::follow(side, side, "inter-node", 8);
+        REQUIRE(choice);
+        return choice && choice->through_host_buffer;
+    };
+    CHECK(!staged("zero-copy read from remote", ""));
+    CHECK(!staged("(?) write to remote", "zero-copy write to remote"));
+    CHECK(staged("(?) zero-copy", "zero-copy"));
+    CHECK(staged("(?) write to remote, cuda_copy, frag host", "zero-copy write to remote"));
+    // As UCX 1.16 and 1.17 put it.
+    CHECK(staged("(?) write to remote, cuda_copy", "zero-copy write to remote"));
+    CHECK(staged("pipeline cuda_copy, fenced write to remote, cuda_copy", ""));
 }
 
 TEST_CASE("UCX 1.22 has its own layout, and a range may end in a unit") {
