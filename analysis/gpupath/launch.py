@@ -1,6 +1,6 @@
 """Starts gpupath-bench on this machine or in this allocation, alone on the node.
 
-python -m gpupath.launch [--ranks N] [--threads N] -- BENCHMARK [ARGUMENT]...
+python -m gpupath.launch [--ranks N] [--threads N] [--one-node] -- BENCHMARK [ARGUMENT]...
 """
 
 import argparse
@@ -82,11 +82,13 @@ def node_for(ranks: int, on_wait: Callable[[], None] = lambda: None) -> Iterator
         yield environment
 
 
-def launch(arguments: Sequence[str], ranks: int, threads: int = 1) -> int:
+def launch(arguments: Sequence[str], ranks: int, threads: int = 1, *, one_node: bool = False) -> int:
     with ExitStack() as stack:
         environment = stack.enter_context(node_for(ranks))
         job = stack.enter_context(
-            subprocess.Popen([*command(ranks, threads), *arguments], env=environment, stdin=subprocess.DEVNULL)
+            subprocess.Popen(
+                [*command(ranks, threads, one_node=one_node), *arguments], env=environment, stdin=subprocess.DEVNULL
+            )
         )
         stack.callback(job.terminate)
         return job.wait()
@@ -96,6 +98,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m gpupath.launch", description=__doc__)
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--threads", type=int, default=1, help="the most that one rank will start")
+    parser.add_argument("--one-node", action="store_true", help="do not spread the ranks over the allocation")
     parser.add_argument("arguments", nargs="+", help="for gpupath-bench")
     given = parser.parse_args()
     if given.ranks < 1 or given.threads < 1:
@@ -104,7 +107,7 @@ def main() -> int:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
-        return launch(given.arguments, given.ranks, given.threads)
+        return launch(given.arguments, given.ranks, given.threads, one_node=given.one_node)
     except Refusal as refusal:
         print(f"gpupath: {refusal}", file=sys.stderr)
         return 2
