@@ -38,3 +38,12 @@ def benchmark(name: str) -> dict[str, Any]:
 
 def choices(benchmark_name: str, axis: str) -> list[str]:
     return list(next(entry["choices"] for entry in benchmark(benchmark_name)["axes"] if entry["name"] == axis))
+
+
+def shared_folder(name: str) -> Path:
+    """`reframe-tests` or `slurm`: inside an installed package, or at the top of the checkout."""
+    package = Path(__file__).resolve().parent
+    for folder in (package / name, package.parents[1] / name):
+        if folder.is_dir():
+            return folder
+    raise Refusal(f"the folder {name} is missing from {package}; install gpupath again")
