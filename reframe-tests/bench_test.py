@@ -1,6 +1,11 @@
-"""The base of all gpupath tests: one launch of gpupath-bench, judged by its records."""
+"""The base of all gpupath tests: one launch of gpupath-bench, judged by its records.
+
+A subclass sets `benchmark`, `scale` and `num_tasks` (in a hook after setup, if it depends on `nodes()` or `gpus()`),
+and defines `axes`. To start another program, it replaces `command`.
+"""
 
 import itertools
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -12,12 +17,19 @@ from reframe.core.backends import getlauncher
 from reframe.core.builtins import parameter, run_after, run_before, sanity_function, variable
 from reframe.core.exceptions import SanityError
 
+import partitions
 from gpupath import bench, launch, reader
 from gpupath.errors import Refusal
 from gpupath.results import Case, Results
 
 Axes = dict[str, object]
 BUDGETS = {"quick": "0.5s", "full": "2s"}
+# The scales, which are also tags. The last two exist only where there are several nodes.
+ONE_NODE, TWO_NODES, ALL_NODES = "1_node", "2_nodes", "all_nodes"
+# Not every scheduler knows the exit status, so a batch job prints it.
+_STATUS = "gpupath-exit-status="
+# Files that this session's waiting jobs will write.
+_promised: set[Path] = set()
 
 
 def memories_for(path: str) -> str:
@@ -42,6 +54,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     exclusive_access = True
 
     benchmark = ""
+    scale = ONE_NODE
 
     def axes(self) -> Axes:
         raise NotImplementedError
@@ -57,13 +70,16 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         return bool(self.current_partition.scheduler.is_local)
 
     def cpus(self) -> int:
+        """On one node."""
         return launch.cpus() if self.is_local() else self.current_partition.processor.num_cores or 1
+
+    def nodes(self) -> int:
+        """How many this test runs on."""
+        return {ONE_NODE: 1, TWO_NODES: 2}.get(self.scale) or partitions.nodes(self.current_partition)
 
     def gpus(self) -> int:
         """On one node."""
-        if self.is_local():
-            return len(bench.listing()["gpus"])
-        return sum(device.num_devices for device in self.current_partition.select_devices("gpu"))
+        return partitions.gpus(self.current_partition)
 
     def new_records_file(self) -> Path:
         """A name that no earlier run in the folder has."""
@@ -71,32 +87,60 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         folder.mkdir(parents=True, exist_ok=True)
         name = "-".join(word.split("=")[-1] for word in self.display_name.lower().split())
         files = (folder / f"{name}{f'-{number}' if number > 1 else ''}.jsonl" for number in itertools.count(1))
-        return next(file for file in files if not file.exists())
+        file = next(file for file in files if not file.exists() and file not in _promised)
+        _promised.add(file)
+        return file
 
     @run_after("init")
     def add_tags(self) -> None:
-        self.tags |= {"gpupath", self.profile, self.benchmark}
+        self.tags |= {"gpupath", self.profile, self.benchmark, self.scale}
 
-    @run_before("run")
-    def set_command(self) -> None:
-        self.records_file = str(self.new_records_file())
+    @run_after("init")
+    def choose_partitions(self) -> None:
+        chosen = partitions.matching(self.valid_systems, several_nodes=self.scale != ONE_NODE)
+        self.valid_systems = [partition.fullname for partition in chosen]
+        if self.valid_prog_environs == ["*"]:
+            self.valid_prog_environs = sorted({name for partition in chosen for name in partitions.environs(partition)})
+
+    def launches_itself(self) -> bool:
+        """Through gpupath.launch, and not through a launcher that the site has configured."""
+        return self.is_local() or self.current_partition.launcher_type.registered_name == "local"
+
+    def command(self) -> list[str]:
+        """What follows the site's launcher, or the whole command if the test launches itself."""
         options = {"budget": BUDGETS[self.profile]} | self.axes() | {"output": self.records_file}
         options |= {"budget": self.budget} if self.budget else {}
         options |= {"suite": self.suite} if self.suite else {}
         arguments = [self.benchmark, *(f"--{name}={value}" for name, value in options.items())]
+        if not self.launches_itself():
+            return [bench.executable(), *arguments]
+        size = [f"--ranks={self.num_tasks}", f"--threads={self.threads()}"]
+        size += ["--one-node"] if self.scale == ONE_NODE else []
+        return [sys.executable, "-m", "gpupath.launch", *size, "--", *arguments]
+
+    @run_before("run")
+    def set_command(self) -> None:
+        self.records_file = str(self.new_records_file())
         if self.is_local():
             self.job.launcher = getlauncher("local")()
             # The stage folder may be local to this node, and the ranks need one that all nodes have.
             self.prerun_cmds = [shlex.join(["cd", str(Path(self.records_file).parent)])]
-            size = [f"--ranks={self.num_tasks}", f"--threads={self.threads()}"]
-            command = [sys.executable, "-m", "gpupath.launch", *size, "--", *arguments]
         else:
+            self.num_tasks_per_node = -(-self.num_tasks // self.nodes())
             self.num_cpus_per_task = self.threads()
-            self.num_gpus_per_node = min(self.gpus(), self.num_tasks) or None
-            command = [bench.executable(), *arguments]
-        self.executable = shlex.join(command)
+            self.postrun_cmds = [f"echo {_STATUS}$?", *self.postrun_cmds]
+            partitions.ask_for_gpus(self, min(self.gpus(), self.num_tasks_per_node))
+        self.executable = shlex.join(self.command())
         if not self.records:
             self.keep_files = [Path(self.records_file).name]
+
+    def bad_ending(self) -> str:
+        if self.is_local():
+            return f"it exited with {self.job.exitcode}" if self.job.exitcode else ""
+        file = Path(self.stagedir, self.job.stdout)
+        if not (file.exists() and (status := re.search(rf"{_STATUS}(\d+)", file.read_text(errors="replace")))):
+            return "its job was ended early"
+        return f"it exited with {status[1]}" if int(status[1]) else ""
 
     def last_words(self) -> str:
         """What gpupath-bench said of its end, or else the first thing that anything said."""
@@ -116,8 +160,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     def complete_and_verified(self) -> bool:
         results = self.read_records()
         problems = results.problems()
-        # Not every scheduler knows the exit status.
-        problems += [f"it exited with {self.job.exitcode}"] if self.job.exitcode and not problems else []
+        problems += [ending] if not problems and (ending := self.bad_ending()) else []
         if problems:
             more = f"; and {len(problems) - 1} more" if len(problems) > 1 else ""
             raise SanityError(f"{problems[0]}{more}{self.last_words()}")

@@ -1,8 +1,8 @@
 import reframe as rfm
 from reframe.core.builtins import parameter, run_after
 
-from bench_test import Axes, BenchTest, memories_for
-from gpupath import bench, launch
+from bench_test import ALL_NODES, Axes, BenchTest, memories_for
+from gpupath import bench
 
 
 class OnEveryGpu(BenchTest):
@@ -10,7 +10,7 @@ class OnEveryGpu(BenchTest):
 
     @run_after("setup")
     def use_every_gpu(self) -> None:
-        self.num_tasks = max(2, max(1, self.gpus()) * (launch.nodes() if self.is_local() else 1))
+        self.num_tasks = max(2, max(1, self.gpus()) * self.nodes())
 
 
 @rfm.simple_test
@@ -55,3 +55,18 @@ class HaloMpi(OnEveryGpu):
             "stencils": {"dimensions": "2,3", "stencil": "star,box", "width": "1,2", "memory": "device", "cells": 128},
         }
         return {"memory": memories_for("direct"), "periodic": "on", "scaling": "weak"} | studies[self.study]
+
+
+@rfm.simple_test
+class HaloAcrossNodes(Halo):
+    scale = ALL_NODES
+
+
+@rfm.simple_test
+class HaloOverlapAcrossNodes(HaloOverlap):
+    scale = ALL_NODES
+
+
+@rfm.simple_test
+class HaloMpiAcrossNodes(HaloMpi):
+    scale = ALL_NODES

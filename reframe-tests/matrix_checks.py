@@ -1,7 +1,7 @@
 import reframe as rfm
 from reframe.core.builtins import parameter, run_after
 
-from bench_test import Axes, BenchTest
+from bench_test import TWO_NODES, Axes, BenchTest
 from gpupath import bench
 
 SCHEMES = ",".join(bench.choices("matrix", "scheme"))
@@ -55,3 +55,8 @@ class MatrixRows(BenchTest):
     def axes(self) -> Axes:
         operations = self.by_profile(quick="multiply", full="add,multiply")
         return {"distribute": "rows", "path": self.path, "op": operations, "scheme": SCHEMES, "n": 1024}
+
+
+@rfm.simple_test
+class MatrixRowsAcrossNodes(MatrixRows):
+    scale = TWO_NODES

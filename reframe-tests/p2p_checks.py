@@ -1,7 +1,7 @@
 import reframe as rfm
 from reframe.core.builtins import parameter
 
-from bench_test import Axes, BenchTest, memories_for
+from bench_test import TWO_NODES, Axes, BenchTest, memories_for
 from gpupath import bench
 
 
@@ -19,6 +19,11 @@ class P2P(BenchTest):
             "src": memories_for(self.path),
             "bytes": self.by_profile(quick="8,256,8K,256K,4M", full="1,8,64,512,4K,16K,64K,256K,1M,4M,16M"),
         }
+
+
+@rfm.simple_test
+class P2PAcrossNodes(P2P):
+    scale = TWO_NODES
 
 
 @rfm.simple_test
@@ -43,3 +48,8 @@ class P2PMixed(BenchTest):
             "dst": "device",
             "bytes": sizes,
         }
+
+
+@rfm.simple_test
+class P2PMixedAcrossNodes(P2PMixed):
+    scale = TWO_NODES

@@ -65,7 +65,7 @@ def run(
     no_doctor: Annotated[bool, typer.Option("--no-doctor", help="Do not first try what might crash.")] = False,
 ) -> None:
     """Run the suite through ReFrame, then write the report."""
-    known = [entry["name"] for entry in bench.listing()["benchmarks"]]
+    known = [entry["name"] for entry in bench.listing()["benchmarks"]] + ["osu"]
     chosen = [] if only is None else only.split(",")
     if unknown := [name for name in chosen if name not in known]:
         raise Refusal(f"--only: unknown benchmark '{unknown[0]}'; choose from {', '.join(known)}")

@@ -15,11 +15,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from gpupath import bench, reader
+from gpupath import bench, reader, sites
 from gpupath.errors import Refusal
 from gpupath.results import Results
 
-CHECKS = Path(__file__).resolve().parents[2] / "reframe-tests"
 # A shell starts background jobs with SIGINT ignored, and ReFrame would inherit that.
 _REFRAME = """
 import signal
@@ -46,17 +45,7 @@ def new_folder(output: Path | None) -> Path:
 
 def configuration(prefix: Path) -> dict[str, Any]:
     """This machine, or this allocation, as one partition that runs one job at a time."""
-    partition = {"name": "here", "scheduler": "local", "launcher": "local", "environs": ["builtin"], "max_jobs": 1}
-    general = {
-        "report_file": str(prefix / "report.json"),
-        "topology_prefix": str(prefix / "topology"),
-        # Left alone, ReFrame looks ever less often whether a job has ended.
-        "poll_rate_min": 4,
-    }
-    return {
-        "systems": [{"name": "gpupath", "hostnames": [".*"], "prefix": str(prefix), "partitions": [partition]}],
-        "general": [general],
-    }
+    return sites.here(prefix)
 
 
 def _reframe_command(folder: Path, prefix: Path, profile: str, budget: str | None, only: list[str]) -> list[str]:
@@ -64,7 +53,15 @@ def _reframe_command(folder: Path, prefix: Path, profile: str, budget: str | Non
     variables = {"records": folder / "records", "suite": f"{datetime.now():%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"}
     variables |= {"budget": budget} if budget else {}
     command = [sys.executable, "-c", _REFRAME]
-    command += ["-C", str(prefix / "config.json"), "--system", "gpupath", "-c", str(CHECKS), "--tag", f"^{profile}$"]
+    command += [
+        "-C",
+        str(prefix / "config.json"),
+        "--system",
+        "gpupath",
+        "-c",
+        str(bench.shared_folder("reframe-tests")),
+    ]
+    command += ["--tag", f"^{profile}$"]
     command += ["--tag", f"^({'|'.join(only)})$"] if only else []
     command += [f"--setvar={name}={value}" for name, value in variables.items()]
     return [*command, "--exec-policy", "serial", "--exec-order", "name", "--nocolor", "--run"]

@@ -1,0 +1,7 @@
+"""The nodes of the Slurm job that ReFrame was started in, one test at a time."""
+
+from pathlib import Path
+
+from gpupath import sites
+
+site_configuration = sites.allocation(Path.cwd() / "reframe-runs")

@@ -1,0 +1,7 @@
+"""A Slurm cluster, from a login node. Each test is a job. Start in a folder that the nodes share."""
+
+from pathlib import Path
+
+from gpupath import sites
+
+site_configuration = sites.slurm(Path.cwd() / "reframe-runs")
