@@ -4,4 +4,4 @@ from pathlib import Path
 
 from gpupath import sites
 
-site_configuration = sites.allocation(Path.cwd() / "reframe-runs")
+site_configuration = sites.allocation(Path("reframe-runs"))
