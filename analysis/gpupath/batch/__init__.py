@@ -1,0 +1,1 @@
+"""What the scripts in slurm/ do inside their job."""

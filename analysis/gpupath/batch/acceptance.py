@@ -1,0 +1,81 @@
+"""Checks each node alone, then the links between those that passed."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from gpupath import allocation
+from gpupath.batch import launcher, verdicts
+from gpupath.batch.job import Job, read
+from gpupath.batch.node import FINDINGS_FILE, Findings
+from gpupath.batch.verdicts import Node
+
+# After the first node has finished. A broken GPU can hang whatever touches it.
+STRAGGLER_SECONDS = 600
+
+
+def _read_node(folder: Path) -> Node:
+    try:
+        findings = Findings(**json.loads((folder / FINDINGS_FILE).read_text()))
+    except (OSError, ValueError):
+        findings = None
+    return Node(findings, read(sorted(folder.glob("*.jsonl"))))
+
+
+def _each_alone(job: Job) -> dict[str, Node]:
+    print("Checking each node alone", flush=True)
+    srun = allocation.srun("none", len(job.hosts), len(job.hosts))
+    srun += ["--kill-on-bad-exit=0", f"--wait={STRAGGLER_SECONDS}"]
+    folder = job.records / "nodes"
+    command = [*srun, sys.executable, "-m", "gpupath.batch.node", str(folder), job.suite]
+    subprocess.run(command, stdin=subprocess.DEVNULL, check=False)
+    return {name: _read_node(folder / name) for name in job.hosts}
+
+
+def _in_pairs(job: Job, sound: dict[str, Findings], partners: int) -> str:
+    """Says why the links could not be measured, if so."""
+    hosts = list(sound)
+    gpus = min((found.gpus_usable for found in sound.values()), default=0)
+    launches = {"pairs-nodes": (len(hosts), ["--scope=nodes", "--memory=pageable"])}
+    launches["pairs-gpus"] = (len(hosts) * gpus, ["--scope=ranks", "--memory=device", "--path=direct,staged"])
+    if len(hosts) < 2 <= len(job.hosts):
+        return "no other node was sound enough to test its links with"
+    launcher.choose(hosts)
+    for name, (ranks, axes) in launches.items():
+        if ranks > 1:
+            status = job.run(name, ["pairs", *axes, f"--partners={partners}"], ranks, hosts)
+            if status or not read([job.records / f"{name}.jsonl"]).good("pairs"):
+                return f"{name} did not pass, and its links are not known to work"
+    return ""
+
+
+def run(job: Job, partners: int) -> int:
+    # NumPy takes a while to import.
+    from gpupath.pairs.verdict import verdict_on
+
+    faults: dict[str, list[str]] = {name: [] for name in job.hosts}
+    sound: dict[str, Findings] = {}
+    doubt = "the job was stopped"
+    with job.stoppable():
+        nodes = _each_alone(job)
+        faults = verdicts.own_faults(nodes)
+        sound = {name: node.findings for name, node in nodes.items() if node.findings and not faults[name]}
+        doubt = _in_pairs(job, sound, partners)
+    links = verdict_on(job.results())
+    names = {found.host: name for name, found in sound.items()}
+    for suspect in links.suspects:
+        faults[names[suspect.host]].append(f"slow {suspect.line()}")
+    job.mishaps += [f"{name}: {own[0]}" for name, own in faults.items() if own]
+    job.mishaps += [doubt] if doubt and not job.mishaps else []
+
+    text = []
+    if sound and not any(found.gpus_usable for found in sound.values()):
+        text.append("No GPU was tested, since CUDA finds none in this job.")
+    if not doubt and not links.judged:
+        text.append("The speed of the links was not judged, which takes three nodes.")
+    text += verdicts.lines(faults, doubt)
+    (job.folder / "verdict.txt").write_text("".join(f"{line}\n" for line in text))
+    status = job.report()
+    print("", *text, sep="\n")
+    return status

@@ -1,0 +1,79 @@
+"""The launches of one job, their folder and their report."""
+
+import os
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from gpupath import allocation, bench, launch, processes, reader, suite
+from gpupath.errors import Refusal
+from gpupath.results import Results
+
+
+def default_folder() -> Path:
+    return Path("results") / f"{datetime.now():%Y%m%d-%H%M%S}-job{os.environ['SLURM_JOB_ID']}"
+
+
+def ranks_per_node() -> int:
+    """What sbatch was asked for, or else one for each GPU."""
+    return int(os.environ.get("SLURM_NTASKS_PER_NODE") or len(bench.listing()["gpus"]) or 1)
+
+
+class Job:
+    def __init__(self, output: Path | None) -> None:
+        self.folder = suite.new_folder(output or default_folder()).absolute()
+        self.records = self.folder / "records"
+        self.suite = f"{datetime.now():%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"
+        self.mishaps: list[str] = []
+        self.hosts = allocation.hosts()
+        print(f"Results go to {self.folder}", flush=True)
+
+    def run(self, name: str, arguments: Sequence[str], ranks: int, hosts: Sequence[str], threads: int = 1) -> int:
+        """One launch, whose records go to NAME.jsonl."""
+        file = self.records / f"{name}.jsonl"
+        words = [*arguments, f"--suite={self.suite}", f"--output={file}"]
+        if list(hosts) == self.hosts[:1]:
+            status = launch.launch(words, ranks, threads, one_node=True)
+        else:
+            status = launch.launch(words, ranks, threads, hosts=hosts)
+        if not file.exists() or (status and not read([file]).problems()):
+            self.mishaps.append(f"{name}: it exited with {status}" + ("" if file.exists() else " and wrote no records"))
+        return status
+
+    @contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """The time limit or scancel ends the block, and what follows it still runs."""
+        with processes.exit_on_signals():
+            try:
+                yield
+            except SystemExit:
+                self.mishaps.append("the job was stopped before its end")
+
+    def results(self) -> Results:
+        results = read(sorted(self.records.rglob("*.jsonl")))
+        results.mishaps += self.mishaps
+        return results
+
+    def report(self) -> int:
+        # Matplotlib takes a second to import.
+        from gpupath.report import write_report
+
+        results = self.results()
+        if results.mishaps:
+            (self.records / reader.MISHAPS_FILE).write_text("".join(f"{line}\n" for line in results.mishaps))
+        summary = write_report(results, self.folder)
+        print(f"\n{summary.as_text()}\nReport: {self.folder / 'report.html'}", flush=True)
+        return 1 if summary.problems else 0
+
+
+def read(files: Sequence[Path]) -> Results:
+    """A file that cannot be read is a failure, and no reason to lose the others."""
+    results = Results()
+    for file in files:
+        try:
+            results.runs += reader.read_file(file)
+        except Refusal as refusal:
+            results.mishaps.append(str(refusal))
+    return results
