@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from gpupath.figures.style import Setting, add_titles, colour_of, grouped, label_of, place_of, setting_of
-from gpupath.results import Case
+from gpupath.figures.style import Setting, add_titles, colour_of, grouped, label_of, mpi_of, place_of, setting_of
+from gpupath.results import Case, Results
 from gpupath.units import format_param, format_quantity
 from gpupath.usual import USUAL, unusual
 
@@ -31,7 +31,13 @@ class Plot:
     # Axes whose unusual values make a curve of their own in the same panel.
     variants: tuple[str, ...] = ()
 
+    def cases(self, results: Results) -> list[Case]:
+        """OSU's figures stand beside those of p2p, which has the same definitions."""
+        return results.good(self.benchmark) + (results.good("osu") if self.benchmark == "p2p" else [])
+
     def contender(self, case: Case) -> str:
+        if case.benchmark == "osu":
+            return f"OSU, {mpi_of(case)}"
         if "scheme" in self.contenders and case.params.get("scheme", "none") != "none":
             return str(case.params["scheme"])
         names = [str(case.params.get(name, "?")) for name in self.contenders if name != "scheme"]
@@ -129,6 +135,24 @@ def _named_in_titles(settings: list[Setting]) -> set[str]:
     )
 
 
+def _panels(plot: Plot, cases: list[Case]) -> dict[Setting, list[Case]]:
+    def setting(case: Case, *without: str) -> Setting:
+        return setting_of(case, plot.size, *plot.contenders, *plot.variants, *without)
+
+    panels = grouped((case for case in cases if case.benchmark != "osu"), setting)
+    # OSU has one buffer whatever ours has, and the footnote says so.
+    for theirs, osu in grouped((c for c in cases if c.benchmark == "osu"), lambda c: setting(c, "buffers")).items():
+        for key in [key for key, own in panels.items() if set(setting(own[0], "buffers")) == set(theirs)] or [theirs]:
+            panels.setdefault(key, []).extend(osu)
+    return panels
+
+
+def _remarks(cases: list[Case]) -> list[str]:
+    ours = ["Medians with their intervals"] if any(case.benchmark != "osu" for case in cases) else []
+    theirs = "OSU's figures are means, with one buffer for all messages and its validation on"
+    return ours + ([theirs] if any(case.benchmark == "osu" for case in cases) else [])
+
+
 def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
     drawable = [
         case
@@ -138,7 +162,7 @@ def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
         and isinstance(size := case.params.get(plot.size), int)
         and size >= 0
     ]
-    panels = list(grouped(drawable, lambda case: setting_of(case, plot.size, *plot.contenders, *plot.variants)).items())
+    panels = list(_panels(plot, drawable).items())
     if plot.comparison:
         panels = [(setting, own) for setting, own in panels if len(grouped(own, plot.contender)) > 1]
     # A lone figure is left to the table, unless that is all there is.
@@ -158,5 +182,6 @@ def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
                 _draw_lines(axes, plot, curves, sizes)
             else:
                 _draw_bars(axes, plot, curves, sizes[0])
-        add_titles(figure, plot.title, [case for _, own in page for case in own], "Medians with their intervals")
+        shown = [case for _, own in page for case in own]
+        add_titles(figure, plot.title, shown, *_remarks(shown))
         yield plot.title, figure

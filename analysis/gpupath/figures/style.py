@@ -41,7 +41,14 @@ _COLOURS = {
 }
 
 
+def mpi_of(case: Case) -> str:
+    return str(case.run.mpi.get("library", "unknown MPI")).replace(" Version:", "")
+
+
 def colour_of(name: str) -> str:
+    # No path of ours is grey.
+    if name.startswith("OSU"):
+        return GREY
     return _COLOURS.get(name, PALETTE[zlib.crc32(name.encode()) % len(PALETTE)])
 
 
@@ -81,7 +88,7 @@ def add_titles(figure: Figure, title: str, cases: list[Case], *remarks: str) -> 
     ranks = [rank for run in {case.run for case in cases} for rank in run.ranks]
     notes = [", ".join(sorted({str(rank["gpu"].get("name")) for rank in ranks if rank.get("gpu")})) or "No GPU"]
     if any(case.shape["ranks"] > 1 for case in cases):
-        notes.append(", ".join(sorted({str(case.run.mpi.get("library", "unknown MPI")) for case in cases})))
+        notes.append(", ".join(sorted({mpi_of(case) for case in cases})))
     if shared := [case for case in cases if "shared-gpu" in case.warnings]:
         sliced = any(case.evidence.get("mps") != "on" for case in shared)
         how = "in time slices" if sliced else "under MPS"

@@ -1,0 +1,1 @@
+"""The OSU Micro-Benchmarks: finds them, runs them, and turns their output into records."""

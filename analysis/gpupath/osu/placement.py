@@ -1,0 +1,82 @@
+"""Where OSU's ranks run, which OSU does not print. As a program, it is one rank's answer."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from gpupath import bench
+from gpupath.errors import Refusal
+
+_MARK = "gpupath-rank "
+_RANK = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+# In the order in which OSU looks, when it chooses a GPU.
+_LOCAL_RANK = (
+    *("MV2_COMM_WORLD_LOCAL_RANK", "MVP_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"),
+    *("MPI_LOCALRANKID", "SLURM_PROCID", "LOCAL_RANK"),
+)
+Ranks = list[dict[str, Any]]
+
+
+def _first(names: tuple[str, ...]) -> int:
+    return next((int(os.environ[name]) for name in names if name in os.environ), 0)
+
+
+def _here() -> dict[str, Any]:
+    rank, local_rank = _first(_RANK), _first(_LOCAL_RANK)
+    # gpupath-bench answers only as rank 0.
+    for name in _RANK:
+        os.environ.pop(name, None)
+    gpus = bench.listing()["gpus"]
+    gpu = gpus[local_rank % len(gpus)] if gpus else None
+    return {
+        "rank": rank,
+        "host": socket.gethostname(),
+        "cpus": ",".join(map(str, sorted(os.sched_getaffinity(0)))),
+        "gpu": gpu and {key: gpu[key] for key in ("uuid", "name", "bus", "memory_bytes")},
+    }
+
+
+def survey(launcher: list[str], environment: Mapping[str, str], seconds: float) -> Ranks:
+    command = [*launcher, sys.executable, "-m", "gpupath.osu.placement"]
+    with subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as job:
+        try:
+            said = job.communicate(timeout=seconds)[0]
+        except subprocess.TimeoutExpired:
+            raise Refusal(f"{launcher[0]} started no ranks in {seconds:g} s") from None
+        finally:
+            job.terminate()
+    ranks = [json.loads(line.partition(_MARK)[2]) for line in said.splitlines() if _MARK in line]
+    if len(ranks) != 2:
+        cause = next((line for line in said.splitlines() if line.strip("- ") and _MARK not in line), "")
+        raise Refusal(f"'{' '.join(launcher)}' should start 2 ranks and started {len(ranks)}{cause and f': {cause}'}")
+    return sorted(ranks, key=lambda rank: rank.pop("rank"))
+
+
+def shape(ranks: Ranks) -> dict[str, int]:
+    gpus = {rank["gpu"]["uuid"] for rank in ranks if rank["gpu"]}
+    return {"ranks": len(ranks), "nodes": len({rank["host"] for rank in ranks}), "gpus": len(gpus)}
+
+
+def conditions(ranks: Ranks, *, on_gpu: bool, mps: bool) -> tuple[dict[str, str], dict[str, str]]:
+    """The evidence and the warnings, with the codes of gpupath-bench."""
+    first, second = ranks
+    one_node = first["host"] == second["host"]
+    evidence = {"locality": "same-node" if one_node else "network"}
+    warnings = {}
+    if one_node and first["cpus"] == second["cpus"] and "," not in first["cpus"]:
+        warnings["shared-core"] = f"ranks on {first['host']} share a CPU, so times include the scheduler's"
+    if on_gpu and shape(ranks)["gpus"] == 1:
+        evidence |= {"locality": "same-gpu", "mps": "on" if mps else "unknown"}
+        warnings["shared-gpu"] = "2 ranks share one GPU, so this is one card's memory and no link between GPUs"
+    return evidence, warnings
+
+
+if __name__ == "__main__":
+    # One write, so that the ranks' lines do not mix.
+    sys.stdout.write(f"{_MARK}{json.dumps(_here())}\n")
