@@ -8,6 +8,7 @@ Benchmark matrix_benchmark();
 Benchmark transfer_benchmark();
 Benchmark p2p_benchmark();
 Benchmark halo_benchmark();
+Benchmark pairs_benchmark();
 Benchmark probe_benchmark();
 
 }  // namespace gpupath
@@ -18,6 +19,7 @@ int main(int argc, char** argv) {
         close_nccl();
         close_mapping();
     };
-    return run_program({matrix_benchmark(), transfer_benchmark(), p2p_benchmark(), halo_benchmark(), probe_benchmark()},
+    return run_program({matrix_benchmark(), transfer_benchmark(), p2p_benchmark(), halo_benchmark(), pairs_benchmark(),
+                        probe_benchmark()},
                        clean_up, argc, argv);
 }

@@ -40,7 +40,7 @@ def assert_refused(outcome, message):
         (2, "halo --path ipc --pack datatype", "they need --path direct"),
         (2, "halo --path staged --calls persistent", "they need --path direct"),
         (2, "halo --width 5", "5 is outside 1 to 4"),
-        (2, "halo --width 4 --cells 7", "at least as thick as its halo"),
+        (2, "halo --width 4 --cells 7", "at least as thick as its halo; --cells starts at 8"),
         (2, "halo --dimensions 1", "1 is outside 2 to 3"),
         (2, "p2p --path pipelined --chunk 100", "a chunk has at least 4K"),
         (1, "transfer --direction h2d --memory async", "only d2d copies it"),

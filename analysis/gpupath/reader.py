@@ -75,6 +75,7 @@ def _case(run: Run, record: dict[str, Any]) -> Case:
         metrics={name: _metric(name, metric) for name, metric in _get(record, "metrics", dict, {}).items()},
         evidence=_get(record, "evidence", dict, {}),
         warnings={_get(item, "code", str): _get(item, "message", str) for item in _get(record, "warnings", list, [])},
+        pairs=_get(record, "pairs", dict, {}),
     )
 
 

@@ -31,6 +31,8 @@ class Case:
     metrics: dict[str, Metric]
     evidence: dict[str, Any]
     warnings: dict[str, str]
+    # Whose figures the metrics' per_pair are.
+    pairs: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def good(self) -> bool:

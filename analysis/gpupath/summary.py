@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from gpupath.pairs.verdict import verdict_on
 from gpupath.results import Case, Results, Run
 from gpupath.units import counted, format_param, format_quantity
 from gpupath.usual import unusual
@@ -23,6 +24,7 @@ class Summary:
     headlines: list[str]
     warnings: list[str]
     skips: list[str]
+    suspects: list[str] = field(default_factory=list)
 
     def as_text(self, most: int = 5) -> str:
         def some(label: str, lines: list[str]) -> list[str]:
@@ -31,7 +33,7 @@ class Summary:
 
         lines = [self.verdict, *self.machine, *some("Notice", self.notices), *(f"  {line}" for line in self.headlines)]
         lines += some("Warning", self.warnings) + some("Skipped", self.skips) + some("FAILED", self.problems)
-        return "\n".join(lines)
+        return "\n".join(lines + self.suspects)
 
 
 def describe_mpi(run: Run) -> str:
@@ -120,4 +122,5 @@ def summarise(results: Results) -> Summary:
         headlines=list(_headlines(results)),
         warnings=_warnings(cases),
         skips=_skips(skipped),
+        suspects=verdict_on(results).lines(),
     )

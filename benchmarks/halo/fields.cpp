@@ -59,8 +59,8 @@ std::string Reference::check_ghosts(Fields& result, const std::vector<Neighbour>
         const kernels::Mismatch wrong = compare(result, ghosts);
         if (wrong.count > 1 && wrong.count == ghosts.cells() * result.block().stencil.fields) {
             return fmt::format(
-                "all {} ghost cells from rank {} are stale: it sent them before its pack kernel had "
-                "finished, or they never arrived",
+                "all {} ghost cells from rank {} are stale: they never arrived, or it sent them too early, such as "
+                "before its pack kernel had finished",
                 wrong.count, rank);
         }
         if (wrong.count > 0) {

@@ -63,8 +63,9 @@ class Study {
             report_overlap(*serial);
         }
         if (!left_out_.empty()) {
-            c_.warn("partial", fmt::format("an exchange takes {:.2g} s, so the budget ended before {}; raise --budget",
-                                           c_.longest_iteration(), left_out_));
+            c_.warn("partial",
+                    fmt::format("an exchange or a step takes {:.2g} s, so the budget ended before {}; raise --budget",
+                                c_.longest_iteration(), left_out_));
         }
     }
 
@@ -157,6 +158,11 @@ class Study {
 
     void report_overlap(const Estimate& serial) {
         const Estimate share = exchange_share(serial, estimate("stencil"));
+        if (const Estimate overlapped = estimate("step"); overlapped.range.low > serial.range.high) {
+            c_.warn("overlap-slower", fmt::format("a step takes {:.0f}% longer with overlap than without, since "
+                                                  "splitting the stencil costs more than it hides",
+                                                  100 * (overlapped.value / serial.value - 1)));
+        }
         c_.report_derived("exchange_share", "%", false, share.value, share.range);
         if (const auto hidden = hidden_share(estimate("step"), serial, estimate("stencil"))) {
             c_.report_derived("hidden", "%", true, hidden->value, hidden->range);

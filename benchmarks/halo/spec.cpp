@@ -14,6 +14,13 @@ Calls calls_of(const std::string& name) {
     return name == "persistent" ? Calls::persistent : Calls::neighbour;
 }
 
+int least_cells(Spec spec, int ranks) {
+    while (!spec.grid(ranks)) {
+        ++spec.cells;
+    }
+    return spec.cells;
+}
+
 }  // namespace
 
 Spec::Spec(const Params& params)
@@ -71,15 +78,16 @@ std::string normalise(Params& params, int ranks) {
     const Spec spec(params);
     const bool plain = !spec.method.datatypes && spec.method.tuning.calls == Calls::nonblocking;
     const bool direct = &path_of(params) == &direct_path;
-    if (!spec.exchanges(ranks) && !(direct && plain && !spec.overlap)) {
-        return "one rank has no neighbour to exchange with; start at least two, or add --periodic on";
-    }
     if (!direct && !plain) {
         return "datatypes, persistent requests and collectives are MPI's, so they need --path direct";
     }
+    if (!spec.exchanges(ranks) && !(direct && plain && !spec.overlap)) {
+        return "one rank has no neighbour to exchange with; start at least two, or add --periodic on";
+    }
     if (!spec.grid(ranks)) {
-        return fmt::format("{} ranks cannot each have a block of so small a grid, at least as thick as its halo",
-                           ranks);
+        return fmt::format(
+            "{} ranks cannot each have a block of so small a grid, at least as thick as its halo; --cells starts at {}",
+            ranks, least_cells(spec, ranks));
     }
     return chunk_problem(params);
 }

@@ -92,6 +92,21 @@ void Case::report_total(const std::string& name, const Series& seconds, const Sc
     result_.metrics.back().per_rank.clear();
 }
 
+void Case::report_pairs(const std::string& name, const std::vector<double>& seconds, const Scale& scale) {
+    // In order, millions are added quickly.
+    std::vector<double> sorted = seconds;
+    std::ranges::sort(sorted);
+    Series pairs;
+    for (const double time : sorted) {
+        pairs.add_batch({&time, 1});
+    }
+    Metric& metric = result_.metrics.emplace_back(
+        Metric{name, scale, scale.is_rate ? pairs.as_rate(scale.factor) : pairs.as_time(scale.factor)});
+    for (const double time : seconds) {
+        metric.per_pair.push_back(scale.is_rate ? scale.factor / time : scale.factor * time);
+    }
+}
+
 const Summary& Case::reported(const std::string& name) const {
     const auto metric = std::ranges::find(result_.metrics, name, &Metric::name);
     return metric != result_.metrics.end() ? metric->summary : throw std::logic_error(name + " was not reported");

@@ -35,6 +35,9 @@ class Case {
     void report(const std::string& name, const Series& seconds, const Scale& scale);
     // A rate whose amount is the sum over all ranks, in the time that the slowest took.
     void report_total(const std::string& name, const Series& seconds, const Scale& scale);
+    // For rank 0 alone: a time for each pair, with their median as the figure.
+    void name_pairs(Pairs pairs) { result_.pairs = std::move(pairs); }
+    void report_pairs(const std::string& name, const std::vector<double>& seconds, const Scale& scale);
     [[nodiscard]] const Summary& reported(const std::string& name) const;
     // A figure that is worked out from other metrics' medians, as rank 0 gives it.
     void report_derived(const std::string& name, const std::string& unit, bool higher_is_better, double value,

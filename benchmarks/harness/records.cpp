@@ -92,6 +92,10 @@ Json metric_json(const Metric& metric, int ranks) {
             entry["per_rank"][rank] = value;
         }
     }
+    // Four digits, since there can be millions.
+    for (const double value : metric.per_pair) {
+        entry["per_pair"].push_back(std::stod(fmt::format("{:.4g}", value)));
+    }
     if (const Ceiling& ceiling = metric.scale.ceiling; !ceiling.direction.empty()) {
         entry["ceiling"] = {{"direction", ceiling.direction}, {"factor", ceiling.factor}};
     }
@@ -146,6 +150,12 @@ void RecordWriter::add(const Result& result) {
     record["metrics"] = Json::object();
     for (const Metric& metric : result.metrics) {
         record["metrics"][metric.name] = metric_json(metric, world_.size());
+    }
+    if (const auto& [members, first, second] = result.pairs; !members.empty()) {
+        record["pairs"] = {{"ranks", members}};
+        if (!first.empty()) {
+            record["pairs"].update({{"first", first}, {"second", second}});
+        }
     }
     record["evidence"] = object_of(result.evidence);
     record["warnings"] = Json::array();

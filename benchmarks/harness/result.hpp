@@ -36,6 +36,15 @@ struct Metric {
     Scale scale;
     Summary summary;
     std::map<int, double> per_rank = {};
+    std::vector<double> per_pair = {};
+};
+
+// Whose figures a metric's `per_pair` holds.
+struct Pairs {
+    std::vector<int> members;  // ranks
+    // Indices into `members`. Empty for all pairs, in the order (0, 1), (0, 2) ... (1, 2) ...
+    std::vector<int> first = {};
+    std::vector<int> second = {};
 };
 
 enum class Status : std::uint8_t { ok, skipped, failed };
@@ -52,6 +61,7 @@ struct Result {
     Status status = Status::ok;
     std::string reason = {};
     std::vector<Metric> metrics = {};
+    Pairs pairs = {};
     std::map<std::string, Value> evidence = {};
     std::map<std::string, std::string> warnings = {};  // messages by code
 };

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "benchmarks/harness/thread_pool.hpp"
-#include "benchmarks/p2p/endpoint.hpp"
+#include "benchmarks/paths/endpoint.hpp"
 
 namespace gpupath {
 namespace p2p {
@@ -148,20 +148,15 @@ void streaming(Case& c, const Path& path, const Seat& seat, Endpoint& here, cons
 
     // One way, the sender's clock stops at a reply that is sent once the whole window has arrived.
     const bool both_ways = c.params().word("test") == "bibandwidth";
-    Messages reply{.tuning = {.payload = false}};
-    if (!both_ways && (seat.first || seat.second)) {
-        const Buffer byte = pageable_memory.allocate(1);
-        *byte.host = {};
-        (seat.first ? reply.receives : reply.sends).push_back({seat.peer, byte});
-    }
-    const auto acknowledgement = direct_path.make(c.team(), reply);
+    const auto reply =
+        acknowledgement(c.team(), !both_ways && (seat.first || seat.second) ? seat.peer : -1, seat.first);
 
     Measurement flow = here.checked_measurement();
     flow.keeps_time = seat.role.sends;
     flow.timed = [&](const Iteration& iteration) {
         data.run(iteration, stream);
         stream.wait();
-        acknowledgement->run(stream);
+        reply->run(stream);
     };
     const Timing timing = c.measure(flow);
 

@@ -8,7 +8,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from gpupath.figures.curves import Plot, draw_curves
+from gpupath.figures.heat_map import draw_heat_maps
 from gpupath.figures.phases import draw_phases
+from gpupath.figures.scaling import draw_scaling
 from gpupath.figures.style import SETTINGS
 from gpupath.results import Results
 
@@ -56,4 +58,6 @@ def draw_all(results: Results) -> list[Picture]:
         pictures = list(_pictures("matrix", "phases", draw_phases(results.good("matrix"))))
         for plot in PLOTS:
             pictures += _pictures(plot.benchmark, plot.metric, draw_curves(plot, results.good(plot.benchmark)))
+        pictures += _pictures("halo", "scaling", draw_scaling(results.good("halo")))
+        pictures += _pictures("pairs", "heat_map", draw_heat_maps(results.good("pairs")))
     return pictures

@@ -1,3 +1,4 @@
+// Checked messages between two ranks.
 #pragma once
 
 #include <memory>
@@ -7,7 +8,7 @@
 #include "benchmarks/memory/payload.hpp"
 #include "benchmarks/paths/exchange.hpp"
 
-namespace gpupath::p2p {
+namespace gpupath {
 
 struct Window {
     std::size_t messages;
@@ -54,4 +55,7 @@ class Mover {
     std::unique_ptr<Exchange> last_;
 };
 
-}  // namespace gpupath::p2p
+// One byte by MPI, which stays out of the evidence. With a peer of -1 it does nothing.
+std::unique_ptr<Exchange> acknowledgement(Team& team, int peer, bool awaits);
+
+}  // namespace gpupath

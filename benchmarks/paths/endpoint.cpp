@@ -1,6 +1,6 @@
-#include "benchmarks/p2p/endpoint.hpp"
+#include "benchmarks/paths/endpoint.hpp"
 
-namespace gpupath::p2p {
+namespace gpupath {
 
 Endpoint::Endpoint(const MemoryKind& kind, Window window, Role role, int rank, int peer, Tuning tuning)
     : window_(window), rank_(rank), peer_(peer), tuning_(tuning) {
@@ -49,4 +49,14 @@ Mover::Mover(const Path& path, Team& team, const Endpoint& endpoint, Role direct
     : usual_(path.make(team, endpoint.messages(directions, false))),
       last_(path.make(team, endpoint.messages(directions, true))) {}
 
-}  // namespace gpupath::p2p
+std::unique_ptr<Exchange> acknowledgement(Team& team, int peer, bool awaits) {
+    Messages reply{.tuning = {.payload = false}};
+    if (peer >= 0) {
+        const Buffer byte = pageable_memory.allocate(1);
+        *byte.host = {};
+        (awaits ? reply.receives : reply.sends).push_back({peer, byte});
+    }
+    return direct_path.make(team, reply);
+}
+
+}  // namespace gpupath
