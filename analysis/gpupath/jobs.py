@@ -45,7 +45,9 @@ class Job:
     def last_words(self) -> str:
         found = (re.search(pattern, self.output, re.MULTILINE | re.IGNORECASE) for pattern in _TELLING)
         words = next((match[1] for match in found if match), f"it exited with {self.status}")
-        return " ".join(words.split())[:600]
+        # Open MPI's notices name their subject after a blank line.
+        subject = re.findall(r"^ *((?:Framework|Component): .*)", self.output, re.MULTILINE)
+        return " ".join(" ".join([words[:600], *dict.fromkeys(subject)]).split())
 
     def outcome(self) -> tuple[str, str]:
         """One of works, wrong-data, hung, error, refused, crashed and skipped, and the reason."""

@@ -43,6 +43,8 @@ def of_jobs(trials: list[Trial]) -> list[Finding]:
     for words in dict.fromkeys(re.findall(r"UCX +WARN +(.* not available.*)", output)):
         cure = f"correct or unset {'UCX_TLS' if words.startswith('transport') else 'UCX_NET_DEVICES'}"
         found.append(Finding("warning", "ucx-setting", "UCX cannot find all that it is told to use", words, cure=cure))
+    for words in dict.fromkeys(re.findall(r"UCX +WARN +(unused env.*)", output)):
+        found.append(Finding("warning", "ucx-unused", "UCX does not know a setting", words, cure="correct its name"))
     if sends_despite_report(trials):
         message = "MPI reports no CUDA support, yet a send from device memory works"
         cure = "export GPUPATH_CUDA_AWARE=1, so that gpupath-bench runs it; gpupath run does that itself"

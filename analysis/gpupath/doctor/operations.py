@@ -20,8 +20,8 @@ class Operation:
         return [*self.template.format(self.memory).split(), "--budget=20ms", "--precision=100"]
 
 
-# MPI sends small and large messages in different ways. Large comes first, so that no forecast skips it.
-_SEND = "p2p --path=direct --test=latency --src={} --bytes=4M,8"
+# MPI has a protocol for each range of sizes. Large comes first, so that no forecast skips it.
+_SEND = "p2p --path=direct --test=latency --src={} --bytes=4M,128K,32K,1K,8"
 _DATATYPE = "halo --path=direct --pack=datatype --memory={} --cells=8"
 _COLLECTIVE = "probe --memory={}"
 _IPC = "p2p --path=ipc --test=latency --src={} --bytes=64K"

@@ -46,7 +46,10 @@ def _verdict(tuning: Tuning) -> list[str]:
     name, overall = name_of(confirmation.candidate), _ratio(confirmation.overall())
     lines = _table(confirmation, tuning.workload.metric)
     if not tuning.settings:
-        return [*lines, f"Nothing beats the default beyond noise. The best candidate, {name}, gave {overall}."]
+        lines.append(f"Nothing beats the default beyond noise. The best candidate, {name}, gave {overall}.")
+        if gaining := [str(size) for size in sorted(confirmation.default[0].costs) if confirmation.at(size).faster]:
+            lines.append(f"It seems to help some sizes; to find out, tune with --bytes {','.join(gaining)}.")
+        return lines
     lines.append(f"Winner: {name}, with {overall} the default's speed over your sizes.")
     for size in sorted(confirmation.default[0].costs):
         if (speedup := confirmation.at(size)).slower or speedup.value < 0.9:
