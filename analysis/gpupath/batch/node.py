@@ -11,7 +11,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from gpupath import allocation, bench, launch, processes
-from gpupath.doctor import pci
 from gpupath.errors import Refusal
 
 LAUNCH_SECONDS = 180
@@ -23,7 +22,6 @@ class Findings:
     # As the records name it, which need not be as Slurm does.
     host: str
     gpus_granted: int
-    gpus_on_bus: int
     gpus_usable: int = 0
     problems: list[str] = field(default_factory=list)
 
@@ -39,7 +37,7 @@ def _launch(file: Path, arguments: list[str], ranks: int, variables: dict[str, s
 
 
 def examine(folder: Path, suite: str) -> Findings:
-    found = Findings(socket.gethostname(), allocation.gpus_granted(), len(pci.nvidia_cards(Path("/"))))
+    found = Findings(socket.gethostname(), allocation.gpus_granted())
     # Without these the launcher takes this node for a workstation. The job's id is kept for the records.
     for name in [name for name in os.environ if name.startswith("SLURM_") and name != "SLURM_JOB_ID"]:
         del os.environ[name]

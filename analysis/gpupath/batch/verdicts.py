@@ -36,15 +36,13 @@ def _slow_copies(nodes: Mapping[str, Node]) -> Iterator[tuple[str, str]]:
 
 def own_faults(nodes: Mapping[str, Node]) -> dict[str, list[str]]:
     """What is wrong with each node, leaving the network aside."""
-    # Slurm can also count GPUs that are not NVIDIA's, which are no fault.
-    nvidia = any(found.gpus_on_bus or found.gpus_usable for node in nodes.values() if (found := node.findings))
     faults: dict[str, list[str]] = {}
     for name, node in nodes.items():
         if (found := node.findings) is None:
             faults[name] = ["it did not finish its own checks"]
             continue
         faults[name] = node.results.problems() + found.problems
-        if nvidia and found.gpus_usable < found.gpus_granted:
+        if found.gpus_usable < found.gpus_granted:
             faults[name].append(
                 f"CUDA finds {found.gpus_usable} of the {counted(found.gpus_granted, 'GPU')} in this job"
             )
