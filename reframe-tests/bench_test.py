@@ -8,6 +8,7 @@ import itertools
 import re
 import shlex
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,13 @@ import reframe.utility.sanity as sn
 from reframe.core.backends import getlauncher
 from reframe.core.builtins import parameter, run_after, run_before, sanity_function, variable
 from reframe.core.exceptions import SanityError
+from reframe.core.logging import getlogger
+from reframe.utility.typecheck import Bool
 
+import ledger
 import partitions
-from gpupath import bench, launch, reader
+from gpupath import bench, journal, launch, reader, verdict
+from gpupath import references as reference_files
 from gpupath.errors import Refusal
 from gpupath.results import Case, Results
 
@@ -37,6 +42,13 @@ def memories_for(path: str) -> str:
     return "device,pageable" if path == "direct" else "device"
 
 
+@cache
+def _references_in(file: str) -> list[reference_files.Reference]:
+    if not file:
+        getlogger().info("gpupath: no references, so a test's verdict rests on its data checks")
+    return reference_files.read(Path(file)) if file else []
+
+
 class BenchTest(rfm.RunOnlyRegressionTest):
     profile = parameter(list(BUDGETS))
     #: A folder for the records. Without one they go to ReFrame's output folder.
@@ -45,6 +57,10 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     suite = variable(str, value="")
     #: Time for each case, in place of the profile's.
     budget = variable(str, value="")
+    #: A file from gpupath baseline, in place of the partition's `gpupath_references`.
+    references = variable(str, value="")
+    #: Whether a reference that matches no test is an error.
+    match_all_references = variable(Bool, value=True)
 
     valid_systems = ["*"]
     valid_prog_environs = ["*"]
@@ -62,6 +78,10 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     def threads(self) -> int:
         """The most that one rank will start."""
         return 1
+
+    def needs_only_a_gpu(self) -> bool:
+        """If so, a GPU partition has no excuse for skipping it."""
+        return False
 
     def by_profile(self, *, quick: Any, full: Any) -> Any:
         return quick if self.profile == "quick" else full
@@ -85,7 +105,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         """A name that no earlier run in the folder has."""
         folder = Path(self.records or self.stagedir).absolute()
         folder.mkdir(parents=True, exist_ok=True)
-        name = "-".join(word.split("=")[-1] for word in self.display_name.lower().split())
+        name = journal.records_stem(self.display_name)
         files = (folder / f"{name}{f'-{number}' if number > 1 else ''}.jsonl" for number in itertools.count(1))
         file = next(file for file in files if not file.exists() and file not in _promised)
         _promised.add(file)
@@ -101,6 +121,21 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         self.valid_systems = [partition.fullname for partition in chosen]
         if self.valid_prog_environs == ["*"]:
             self.valid_prog_environs = sorted({name for partition in chosen for name in partitions.environs(partition)})
+
+    @run_after("init", always_last=True)
+    def enter_in_ledger(self) -> None:
+        ledger.expect(self)
+
+    def given_references(self) -> list[reference_files.Reference]:
+        try:
+            return _references_in(self.references or self.current_partition.extras.get("gpupath_references", ""))
+        except Refusal as refusal:
+            raise SanityError(str(refusal)) from None
+
+    @run_after("setup")
+    def read_references(self) -> None:
+        """Before any job, and before ReFrame leaves the folder that a relative name starts from."""
+        self.given_references()
 
     def launches_itself(self) -> bool:
         """Through gpupath.launch, and not through a launcher that the site has configured."""
@@ -156,14 +191,38 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         except Refusal as refusal:
             return Results(mishaps=[str(refusal) if file.exists() else "it wrote no records"])
 
+    def misplaced(self, results: Results) -> list[str]:
+        """Under the wrong launcher, each rank is a world of its own, or all share a node."""
+        shapes = {(case.shape["ranks"], case.shape["nodes"]) for case in results.cases}
+        return [
+            f"it ran as {ranks} rank(s) on {nodes} node(s), not {self.num_tasks} on {self.nodes()}; check the launcher"
+            for ranks, nodes in shapes - {(self.num_tasks, self.nodes())}
+        ]
+
+    def missing_gpus(self, results: Results) -> list[str]:
+        without = any(not rank.get("gpu") for run in results.runs for rank in run.ranks)
+        return verdict.unused_gpus(results.cases) if self.gpus() and (without or self.needs_only_a_gpu()) else []
+
+    def reference_problems(self, results: Results) -> list[str]:
+        """All but a figure beyond its bound, which is for ReFrame's performance stage."""
+        given = self.given_references()
+        problems = [
+            reference.objection(case)
+            for reference, case in reference_files.matches(given, results.cases)
+            if not case.good or case.metrics[reference.metric].unit != reference.unit
+        ]
+        return problems + (ledger.unmatched(self, results.cases, given) if self.match_all_references else [])
+
     @sanity_function
     def complete_and_verified(self) -> bool:
         results = self.read_records()
         problems = results.problems()
         problems += [ending] if not problems and (ending := self.bad_ending()) else []
+        last_words = self.last_words() if problems else ""
+        problems = problems or self.misplaced(results) + self.missing_gpus(results) + self.reference_problems(results)
         if problems:
             more = f"; and {len(problems) - 1} more" if len(problems) > 1 else ""
-            raise SanityError(f"{problems[0]}{more}{self.last_words()}")
+            raise SanityError(f"{problems[0]}{more}{last_words}")
         if not any(case.good for case in results.cases):
             self.skip("; ".join(dict.fromkeys(case.reason for case in results.cases)))
         return True
@@ -173,12 +232,16 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         cases = [case for case in self.read_records().cases if case.good]
         varying = [name for name, values in self.axes().items() if "," in str(values) or ":" in str(values)]
 
-        def name_of(metric: str, case: Case) -> str:
-            return "_".join([metric, *(f"{axis}={case.params[axis]}" for axis in varying)])
+        def add(metric: str, case: Case) -> str:
+            name = "_".join([metric, *(f"{axis}={case.params[axis]}" for axis in varying)])
+            figure = case.metrics[metric]
+            self.perf_variables[name] = sn.make_performance_function(sn.defer(figure.value), figure.unit)
+            return name
 
-        self.perf_variables = {
-            name_of(name, case): sn.make_performance_function(sn.defer(metric.value), metric.unit)
-            for case in cases
-            for name, metric in case.metrics.items()
-            if name in bench.benchmark(self.benchmark)["main_metrics"]
-        }
+        for case in cases:
+            for metric in reference_files.main_metrics(case):
+                add(metric, case)
+        for given, case in reference_files.matches(self.given_references(), cases):
+            bounds = (None if bound is None else bound / given.value - 1 for bound in (given.lower, given.upper))
+            name = f"{self.current_partition.fullname}:{add(given.metric, case)}"
+            self.reference[name] = (given.value, *bounds, given.unit)

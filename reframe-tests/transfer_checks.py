@@ -13,6 +13,9 @@ class Transfer(BenchTest):
     def threads(self) -> int:
         return 2  # for both directions at once
 
+    def needs_only_a_gpu(self) -> bool:
+        return bool(self.study == "engine")
+
     def axes(self) -> Axes:
         large = self.by_profile(quick="4K,64K,1M,16M,256M", full="64,1K,16K,64K,256K,1M,4M,16M,64M,256M")
         # The CPU reads mapped memory at under 1 GB/s.

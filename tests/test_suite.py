@@ -1,37 +1,20 @@
 """The suite under real ReFrame."""
 
-import json
-import os
+import csv
 import signal
 import subprocess
 import sys
+import time
 from itertools import pairwise
-from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 from gpupath import bench as program
 from gpupath import reader
-from support import NO_GPU, ROOT, gpupath
-
-HOST_ONLY = os.environ | NO_GPU
-
-
-def wrapped_bench(tmp_path, body):
-    """An environment in which each rank runs `body`, a line of shell with the real program in $real."""
-    script = tmp_path / "gpupath-bench"
-    script.write_text(f'#!/bin/bash\nreal="{program.executable()}"\n[ "$1" = list ] && exec "$real" "$@"\n{body}\n')
-    script.chmod(0o755)
-    return HOST_ONLY | {"GPUPATH_BENCH": str(script)}
-
-
-def plain_reframe(tmp_path, *options, env=HOST_ONLY):
-    """ReFrame with its built-in configuration, which runs tests at the same time."""
-    command = [Path(sys.executable).with_name("reframe"), "-c", ROOT / "reframe-tests", "--nocolor", *options]
-    command += ["-S", "budget=50ms", "--report-file", tmp_path / "report.json", "--run"]
-    done = subprocess.run(command, cwd=tmp_path, env=env | {"HOME": str(tmp_path)}, capture_output=True, text=True)
-    assert "skipping test file" not in done.stdout
-    return done.returncode, json.loads((tmp_path / "report.json").read_text())["runs"][0]["testcases"]
+from gpupath.journal import Journal, Launch
+from suites import HOST_ONLY, OUTPUT, plain_reframe, wrapped_bench
+from support import gpupath
 
 
 def test_the_quick_suite_without_a_gpu(tmp_path):
@@ -39,13 +22,23 @@ def test_the_quick_suite_without_a_gpu(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     results = reader.read([tmp_path / "with space"])
     assert {case.benchmark for case in results.cases} == {entry["name"] for entry in program.listing()["benchmarks"]}
-    assert {case.benchmark for case in results.cases if case.good} == {"p2p", "halo", "transfer"}
+    assert {case.benchmark for case in results.cases if case.good} == {"p2p", "halo", "transfer", "pairs"}
     assert len({run.suite for run in results.runs}) == 1
     assert f"[{len(results.runs)}/{len(results.runs)}] " in done.stdout
     assert done.stdout.count("no GPU:") == 1
+    assert "No references: the verdict rests on data checks and shares of the measured ceiling" in done.stdout
     assert f"MPI: {program.listing()['mpi']['library']}" in done.stdout
     assert done.stdout.endswith("Report: with space/report.html\n")
     assert program.listing()["mpi"]["library"] in (tmp_path / "with space/report.html").read_text()
+
+    junit = ElementTree.parse(tmp_path / "with space/junit.xml")
+    assert len(junit.findall(".//testcase")) == len(results.runs) + 1
+    assert junit.find(".//failure") is None
+    assert "no GPU" in junit.find(".//testcase[@name='p2p staged']/skipped").text
+    with (tmp_path / "with space/perflogs/gpupath/here/P2P.log").open() as log:
+        logged = {row["perf_var"]: float(row["perf_value"]) for row in csv.DictReader(log, delimiter="|")}
+    (ping,) = results.good("p2p", test="latency", bytes=8)
+    assert logged["latency_test=latency_src=pageable_bytes=8"] == ping.metrics["latency"].value
 
 
 def test_plain_reframe_runs_every_test_and_never_two_at_once(tmp_path):
@@ -53,7 +46,9 @@ def test_plain_reframe_runs_every_test_and_never_two_at_once(tmp_path):
     body = (
         f'echo "$PPID $(date +%s.%N)" >> "{log}"; "$real" "$@"; s=$?; echo "$PPID $(date +%s.%N)" >> "{log}"; exit $s'
     )
-    status, tests = plain_reframe(tmp_path, "--tag", "full", env=wrapped_bench(tmp_path, body))
+    # Without a GPU, the other paths would only repeat the skips of `staged`.
+    others = [f"--exclude=path={path}$" for path in program.choices("p2p", "path") if path not in ("direct", "staged")]
+    status, tests = plain_reframe(tmp_path, "--tag", "full", *others, env=wrapped_bench(tmp_path, body))
     assert status == 0
     assert {test["result"] for test in tests} == {"pass", "skip"}
     halo = next(test for test in tests if test["result"] == "pass" and test["display_name"].startswith("Halo"))
@@ -74,44 +69,86 @@ def test_plain_reframe_makes_the_records_folder_and_keeps_earlier_records(tmp_pa
     assert len(reader.read([tmp_path / "new"]).runs) == 2
 
 
-OUTPUT = 'out=$(printf "%s\\n" "$@" | sed -n "s/^--output=//p")'
-
-
-@pytest.mark.parametrize(
-    ("body", "reason"),
-    [
-        ('"$real" "$@" --inject corrupt; exit 0', "wrong data"),
-        (f'"$real" "$@"; {OUTPUT}; sed -i \'$d\' "$out"', "no end record"),
-        (f'"$real" "$@"; {OUTPUT}; sed -i s/:true,/:false,/ "$out"', "not verified"),
-        ("exit 0", "it wrote no records"),
-        ('"$real" "$@"; exit 3', "it exited with 3"),
-    ],
-)
-def test_only_a_complete_file_of_verified_cases_passes(tmp_path, body, reason):
-    status, (test,) = plain_reframe(tmp_path, "-t", "quick", "-n", "study=host", env=wrapped_bench(tmp_path, body))
-    assert (status, test["result"]) == (1, "fail")
-    assert reason in test["fail_reason"]
+def test_only_a_complete_file_of_verified_cases_passes(tmp_path):
+    # Each test of one rank stands for a fault, so that one run of ReFrame shows them all.
+    faults = {
+        "add": ("measure --inject corrupt; exit 0", "wrong data"),
+        "multiply": ("measure; sed -i '$d' \"$out\"", "no end record"),
+        "kernels": ('measure; sed -i 4,5d "$out"; kill -KILL $$', "1 of 2 planned cases did not finish"),
+        "overlap": ('measure; sed -i s/:true,/:false,/ "$out"', "not verified"),
+        "phases": ("exit 0", "it wrote no records"),
+        "engine": ("measure; exit 3", "it exited with 3"),
+        "host": ("""measure; sed -i 's/"nodes":1/"nodes":2/' "$out" """, "on 2 node(s), not 1 on 1"),
+    }
+    measure = 'measure() { "$real" transfer --direction h2h --memory pageable --bytes 4K,8K --budget 20ms '
+    measure += '--output "$out" "$@"; }'
+    branches = "".join(f"*-{study}.jsonl) {body};;\n" for study, (body, _) in faults.items())
+    env = wrapped_bench(tmp_path, f'{OUTPUT}\n{measure}\ncase "$out" in\n{branches}esac')
+    junit = tmp_path / "junit.xml"
+    options = ["-t", "quick", "-n", f"study=({'|'.join(faults)})$", "--report-junit", junit]
+    status, tests = plain_reframe(tmp_path, *options, env=env)
+    assert (status, [test["result"] for test in tests]) == (1, ["fail"] * len(faults))
+    for test in tests:
+        assert faults[test["display_name"].split("=")[-1]][1] in test["fail_reason"]
+    assert len(ElementTree.parse(junit).findall(".//failure")) == len(faults)
 
 
 def test_a_crash_costs_one_path_and_shows_in_every_later_report(tmp_path):
     env = wrapped_bench(tmp_path, '[[ "$*" == *"--path=staged "* ]] && kill -SEGV $$; exec "$real" "$@"')
-    done = gpupath("run", "--only", "halo", "--budget", "50ms", "--output", tmp_path / "out", env=env)
+    done = gpupath("run", "--only", "p2p", "--no-doctor", "--budget", "50ms", "--output", tmp_path / "out", env=env)
     again = gpupath("report", tmp_path / "out", "--output", tmp_path / "again")
     for each in (done, again):
         assert each.returncode == 1
-        assert "FAILED: halo staged: it wrote no records" in each.stdout
-        assert "Halo exchange, pageable" in each.stdout
+        assert "FAILED: p2p staged: it wrote no records" in each.stdout
+        assert "p2p latency, pageable" in each.stdout
 
 
-def test_an_interrupted_suite_reports_what_it_has(tmp_path):
-    command = [sys.executable, "-m", "gpupath", "run", "--budget", "50ms", "--output", tmp_path / "out"]
-    with subprocess.Popen(command, env=HOST_ONLY, stdout=subprocess.PIPE, text=True) as suite:
-        next(line for line in suite.stdout if line.startswith("["))
-        suite.send_signal(signal.SIGINT)
+def test_a_stopped_suite_reports_what_it_has_and_a_resume_does_only_the_rest(tmp_path):
+    out, log, hung = tmp_path / "out", tmp_path / "launches", tmp_path / "hung"
+    # The last of the four tests loses its end record and hangs, the first time.
+    hang = f"[[ $out == *processors* && ! -e {hung} ]] && sed -i '$d' \"$out\" && touch {hung} && exec sleep 100"
+    env = wrapped_bench(tmp_path, f'{OUTPUT}; basename "$out" >> {log}; "$real" "$@"; {hang}; exit 0')
+    request = ["run", "--resume", "--no-doctor", "--output", out]
+    command = [sys.executable, "-m", "gpupath", *request, "--only", "transfer", "--budget", "50ms"]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as suite:
+        while not hung.exists() and suite.poll() is None:
+            time.sleep(0.05)
+        rival = gpupath(*request, env=env)
+        # Were it killed now, the folder would not pass for a whole suite.
+        unfinished = reader.read([out]).mishaps
+        suite.send_signal(signal.SIGTERM)
         output = suite.stdout.read()
+    assert (rival.returncode, "another gpupath run is writing" in rival.stderr) == (2, True)
+    assert "stopped before its end" in unfinished[0]
     assert suite.returncode == 1
     assert "the suite was stopped before its end" in output
-    assert (tmp_path / "out/figures/halo-exchange.png").exists()
+    assert "stopped before its end" in (out / "report.html").read_text()
+    assert reader.read([out]).good("transfer", direction="h2h")
+
+    other = gpupath(*request, "--profile", "full", env=env)
+    assert (other.returncode, "began with --profile quick" in other.stderr) == (2, True)
+    log.unlink()
+    done = gpupath(*request, env=env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert log.read_text().split() == ["transfer-quick-processors.jsonl"]
+    results = reader.read([out])
+    assert (len(results.runs), len({run.suite for run in results.runs}), results.problems()) == (4, 1, [])
+    assert (out / "records/transfer-quick-processors.jsonl.interrupted").exists()
+    assert len(ElementTree.parse(out / "junit.xml").findall(".//testcase")) == 5
+
+
+def test_a_resume_does_not_forgive_wrong_data(tmp_path, bench):
+    (tmp_path / "records").mkdir()
+    arguments = "transfer --direction h2h --memory pageable --bytes 4K"
+    for name, fault in (("staged", ""), ("staged-copy", "--inject corrupt")):
+        bench(1, f"{arguments} {fault}", output=tmp_path / f"records/p2p-quick-{name}.jsonl")
+    ended = {"P2P %profile=quick %path=staged": "pass", "P2P %profile=quick %path=staged-copy": "fail"}
+    journal = Journal("quick", None, [], launches={name: Launch(result, 1) for name, result in ended.items()})
+    journal.forget_what_was_cut_short(tmp_path)
+    kept = Journal.read(tmp_path)
+    assert list(kept.launches) == ["P2P %profile=quick %path=staged"]
+    assert [file.name for file in tmp_path.glob("records/*.jsonl")] == ["p2p-quick-staged.jsonl"]
+    assert "wrong data" in kept.mishaps[0]
 
 
 @pytest.mark.parametrize(
@@ -119,6 +156,9 @@ def test_an_interrupted_suite_reports_what_it_has(tmp_path):
     [
         (["--output", "."], "is not empty"),
         (["--output", "precious/out"], "cannot write to --output"),
+        (["--resume"], "--resume needs --output"),
+        (["--resume", "--output", "."], "holds no suite that gpupath run began"),
+        (["--references", "precious"], "precious is not JSON"),
         (["--only", "p3p"], "unknown benchmark 'p3p'"),
         (["--budget", "0s"], "not a time above zero"),
         (["--profile", "endless"], "'endless' is not one of"),

@@ -3,15 +3,17 @@
 import json
 import re
 import sys
+import threading
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gpupath import __version__, bench, doctor, launch, reader, suite, tune
+from gpupath import __version__, baseline, doctor, journal, launch, pairs, reader, references, sites, suite, tune
 from gpupath.errors import Refusal
 from gpupath.results import Results
+from gpupath.units import counted
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -47,41 +49,98 @@ def _say(line: str) -> None:
     print(line, flush=True)
 
 
-def _finish(results: Results, folder: Path) -> None:
+def _finish(results: Results, folder: Path, basis: str = "") -> None:
     # Matplotlib takes a second to import, which a refusal should not wait for.
     from gpupath.report import write_report
 
     summary = write_report(results, folder)
-    print(f"\n{summary.as_text()}\nReport: {folder / 'report.html'}")
+    # Under the verdict, so that the suspects stay last.
+    verdict, _, rest = summary.as_text().partition("\n")
+    print("", *filter(None, [verdict, basis, rest]), f"Report: {folder / 'report.html'}", sep="\n", flush=True)
     raise typer.Exit(1 if summary.problems else 0)
+
+
+def _see_doctor(folder: Path, record: journal.Journal) -> dict[str, str]:
+    diagnosis = doctor.examine(other_launchers=False, scratch=folder)
+    journal.unused_name(folder / "doctor.json").write_text(json.dumps(diagnosis.as_json(), indent=2) + "\n")
+    _say(doctor.brief_text(diagnosis))
+    record.mishaps += diagnosis.wrong_data()
+    record.write(folder)
+    return diagnosis.variables()
 
 
 @app.command()
 def run(
-    profile: Annotated[Profile, typer.Option(help="How many sizes and combinations.")] = Profile.quick,
+    profile: Annotated[Profile | None, typer.Option(help="How many sizes and combinations. [default: quick]")] = None,
     output: Annotated[Path | None, typer.Option(help="A new or empty folder. [default: results/<run>]")] = None,
     only: Annotated[str | None, typer.Option(help="Only these benchmarks, as in p2p,halo.")] = None,
     budget: Annotated[str | None, typer.Option(help="Time for each case, as in 2s. [default: the profile's]")] = None,
     no_doctor: Annotated[bool, typer.Option("--no-doctor", help="Do not first try what might crash.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Do what is left of the suite in --output.")] = False,
+    references_file: Annotated[
+        Path | None, typer.Option("--references", help="A file from gpupath baseline, whose bounds must be met.")
+    ] = None,
 ) -> None:
     """Run the suite through ReFrame, then write the report."""
-    known = [entry["name"] for entry in bench.listing()["benchmarks"]] + ["osu"]
+    known = references.benchmarks()
     chosen = [] if only is None else only.split(",")
     if unknown := [name for name in chosen if name not in known]:
         raise Refusal(f"--only: unknown benchmark '{unknown[0]}'; choose from {', '.join(known)}")
     if budget is not None:
         _seconds("--budget", budget)
-    launch.command(1)  # refuses now, and not in every test, if the launcher is gone
-    folder = suite.new_folder(output)
-    print(f"Running the {profile.value} suite into {folder}", flush=True)
-    variables: dict[str, str] = {}
-    mishaps: list[str] = []
-    if not no_doctor:
-        diagnosis = doctor.examine(other_launchers=False, scratch=folder)
-        (folder / "doctor.json").write_text(json.dumps(diagnosis.as_json(), indent=2) + "\n")
-        _say(doctor.brief_text(diagnosis))
-        variables, mishaps = diagnosis.variables(), diagnosis.wrong_data()
-    _finish(suite.run(folder, profile.value, budget, chosen, _say, variables, mishaps), folder)
+    if resume and output is None:
+        raise Refusal("--resume needs --output, the folder of the suite to finish")
+    given = references.read(references_file) if references_file else []
+    if given and chosen and not any(reference.benchmark in chosen for reference in given):
+        raise Refusal(f"--references: {references_file} matches no test of --only {only}")
+    # These refuse now, and not in every test.
+    launch.command(1)
+    sites.gpus_here()
+    # A job script can say --resume from its first start.
+    resumed = output if resume and output and output.is_dir() and any(output.iterdir()) else None
+    if resumed:
+        journal.Journal.read(resumed).check_request(profile.value if profile else None, budget, chosen)
+    folder = resumed or suite.new_folder(output)
+    with journal.sole_writer(folder):
+        record = (
+            journal.Journal.read(folder)
+            if resumed
+            else journal.Journal((profile or Profile.quick).value, budget, chosen)
+        )
+        suite.begin(folder, record, given)
+        _say(
+            f"Resuming the {record.profile} suite in {folder}"
+            if resumed
+            else f"Running the {record.profile} suite into {folder}"
+        )
+        # However often and whenever a scheduler sends its signal, the report must still be written.
+        stop = threading.Event()
+        with suite.on_stop(stop.set):
+            try:
+                variables = {} if no_doctor or record.finished else _see_doctor(folder, record)
+            except SystemExit:  # the doctor's answer to a signal
+                variables = {}
+                stop.set()
+            results, basis = suite.carry_out(folder, record, _say, variables, stopped=stop.is_set())
+            _finish(results, folder, basis)
+
+
+@app.command("baseline")
+def baseline_command(
+    results: Annotated[list[Path], typer.Argument(help="Good runs: result files, or folders that hold them.")],
+    output: Annotated[Path, typer.Option(help="The JSON file to write, for gpupath run --references.")],
+    tolerance: Annotated[
+        float | None, typer.Option(help="The least margin, in percent. [default: 10, or 25 from one run]")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")] = False,
+) -> None:
+    """Write references from good runs, with bounds from the spread between them."""
+    made = baseline.make(reader.read(results), tolerance)
+    baseline.write(made, output, overwrite=overwrite)
+    print(f"Wrote {counted(len(made), 'reference')} to {output}", *baseline.remarks(made), sep="\n")
+
+
+app.command("suspects")(pairs.command)
 
 
 @app.command("doctor")

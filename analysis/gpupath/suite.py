@@ -11,12 +11,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from gpupath import bench, reader, sites
+from gpupath import bench, junit, reader, references, sites, verdict
 from gpupath.errors import Refusal
+from gpupath.journal import FILE, Journal, Launch, plain_name, records_stem, unused_name
 from gpupath.results import Results
 
 # A shell starts background jobs with SIGINT ignored, and ReFrame would inherit that.
@@ -27,6 +29,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """
 _FINISHED = re.compile(r"\[\s*(OK|FAIL|SKIP|ABORT)\s*\] \(\s*(\d+)/(\d+)\)")
+_RESULTS = {"OK": "pass", "SKIP": "skip", "FAIL": "fail"}
+# The suite keeps its own copy, for a resume and for the reader.
+REFERENCES = "references.json"
+_STOPPED = "the suite was stopped before its end; gpupath run --resume does the rest"
 _STARTED = re.compile(r"\[ RUN\s*\] (.*?) /[0-9a-f]+ @")
 
 
@@ -36,7 +42,8 @@ def new_folder(output: Path | None) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
-            raise Refusal(f"--output {folder} is not empty; choose a new folder")
+            cure = "add --resume to finish its suite, or " if (folder / FILE).exists() else ""
+            raise Refusal(f"--output {folder} is not empty; {cure}choose a new folder")
         (folder / "records").mkdir()
     except OSError as error:
         raise Refusal(f"cannot write to --output {folder}: {error.strerror}") from None
@@ -48,82 +55,173 @@ def configuration(prefix: Path) -> dict[str, Any]:
     return sites.here(prefix)
 
 
-def _reframe_command(folder: Path, prefix: Path, profile: str, budget: str | None, only: list[str]) -> list[str]:
+def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
     (prefix / "config.json").write_text(json.dumps(configuration(prefix), indent=2))
-    variables = {"records": folder / "records", "suite": f"{datetime.now():%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"}
-    variables |= {"budget": budget} if budget else {}
-    command = [sys.executable, "-c", _REFRAME]
-    command += [
-        "-C",
-        str(prefix / "config.json"),
-        "--system",
-        "gpupath",
-        "-c",
-        str(bench.shared_folder("reframe-tests")),
-    ]
-    command += ["--tag", f"^{profile}$"]
-    command += ["--tag", f"^({'|'.join(only)})$"] if only else []
+    # Only here are the launches from before a resume known, so unmatched references are looked for here.
+    variables = {"records": folder / "records", "suite": journal.suite, "match_all_references": "false"}
+    variables |= {"budget": journal.budget} if journal.budget else {}
+    variables |= {"references": folder / REFERENCES} if (folder / REFERENCES).exists() else {}
+    command = [sys.executable, "-c", _REFRAME, "-C", str(prefix / "config.json"), "--system", "gpupath"]
+    command += ["-c", str(bench.shared_folder("reframe-tests")), "--perflogdir", str(folder / "perflogs")]
+    command += ["--tag", f"^{journal.profile}$"]
+    command += ["--tag", f"^({'|'.join(journal.only)})$"] if journal.only else []
+    command += [f"--exclude=^{re.escape(name.replace(' ', ''))}$" for name in journal.launches]
     command += [f"--setvar={name}={value}" for name, value in variables.items()]
     return [*command, "--exec-policy", "serial", "--exec-order", "name", "--nocolor", "--run"]
 
 
-def _plain_name(name: str) -> str:
-    return " ".join(re.sub(r"%profile=\S+|%\w+=", "", name).lower().split())
-
-
-def _show_progress(lines: Iterable[str], progress: Callable[[str], None]) -> Iterator[str]:
-    name, began = "", time.monotonic()
-    for line in lines:
-        if started := _STARTED.match(line):
-            name, began = _plain_name(started[1]), time.monotonic()
-        elif finished := _FINISHED.match(line):
-            outcome = {"OK": "ok", "SKIP": "skipped", "FAIL": "FAILED", "ABORT": "stopped"}[finished[1]]
-            count = f"[{finished[2]:>{len(finished[3])}}/{finished[3]}]"
-            progress(f"{count} {name:<24}{outcome:<8}{time.monotonic() - began:5.1f} s")
-        yield line
-
-
-def _follow(command: list[str], prefix: Path, progress: Callable[[str], None], variables: Mapping[str, str]) -> int:
-    # A site's own ReFrame settings are for its own configuration.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
-    environment |= {**variables, "PYTHONUNBUFFERED": "1", "GPUPATH_BENCH": bench.executable()}
-    reframe = subprocess.Popen(
-        command,
-        cwd=prefix,
-        env=environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-    )
-
-    # On SIGINT ReFrame ends its job and writes its report, so that what has finished is still reported.
-    # It would lose a SIGTERM that came while it was logging.
+@contextmanager
+def on_stop(action: Callable[[], None]) -> Iterator[None]:
+    """In place of dying from a signal that asks for a stop."""
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     heeded = [signal.SIGINT, signal.SIGTERM] + ([] if under_nohup else [signal.SIGHUP])
-    before = {number: signal.signal(number, lambda *_: reframe.send_signal(signal.SIGINT)) for number in heeded}
-    with reframe, (prefix / "output.txt").open("w") as log:
-        log.writelines(_show_progress(reframe.stdout or (), progress))
-    for number, handler in before.items():
-        signal.signal(number, handler)
-    return reframe.returncode
+    before = {number: signal.signal(number, lambda *_: action()) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
-def _failed_launches(folder: Path, status: int) -> list[str]:
-    report = folder / "reframe/report.json"
-    tests = (
-        [test for run in json.loads(report.read_text())["runs"] for test in run["testcases"]] if report.exists() else []
-    )
-    failures = [
-        f"{_plain_name(test['display_name'])}: {str(test['fail_reason']).removeprefix('sanity error: ')}"
-        for test in tests
-        if test["result"] == "fail"
-    ]
-    # ReFrame only warns of a file that it cannot load, and runs the rest.
-    failures += re.findall(r"skipping test.*", (folder / "reframe/output.txt").read_text())
-    if not tests or any(test["result"] not in ("pass", "skip", "fail") for test in tests) or (status and not failures):
-        failures.append(f"the suite was stopped before its end; see {folder / 'reframe/output.txt'}")
-    return failures
+class _Session:
+    """One run of ReFrame, over the tests that the journal does not have yet."""
+
+    def __init__(self, folder: Path, journal: Journal, progress: Callable[[str], None]) -> None:
+        self.folder, self.journal, self.progress = folder, journal, progress
+        self.reframe: subprocess.Popen[str] | None = None
+        self.stopped = False
+
+    def stop(self) -> None:
+        # On SIGINT ReFrame ends its job and writes its report. It would lose a SIGTERM that came while it was logging.
+        self.stopped = True
+        if self.reframe:
+            self.reframe.send_signal(signal.SIGINT)
+
+    def _note(self, lines: Iterable[str]) -> Iterator[str]:
+        name, began, before = "", time.monotonic(), len(self.journal.launches)
+        for line in lines:
+            if started := _STARTED.match(line):
+                name, began = started[1], time.monotonic()
+                if self.stopped:
+                    self.stop()
+            elif finished := _FINISHED.match(line):
+                word = "ABORT" if self.stopped and finished[1] == "FAIL" else finished[1]
+                number, total, seconds = before + int(finished[2]), before + int(finished[3]), time.monotonic() - began
+                if word in _RESULTS:
+                    self.journal.launches[name] = Launch(_RESULTS[word], round(seconds, 1))
+                    self.journal.finished = len(self.journal.launches) == total
+                    self.journal.write(self.folder)
+                outcome = {"OK": "ok", "SKIP": "skipped", "FAIL": "FAILED", "ABORT": "stopped"}[word]
+                self.progress(
+                    f"[{number:>{len(str(total))}}/{total}] {plain_name(name):<31} {outcome:<8}{seconds:5.1f} s"
+                )
+            yield line
+
+    def _add_reasons(self, report: Path) -> None:
+        try:
+            tests = [test for run in json.loads(report.read_text())["runs"] for test in run["testcases"]]
+        except (OSError, ValueError):
+            return
+        for test in tests:
+            if launch := self.journal.launches.get(test["display_name"]):
+                launch.reason = str(test.get("fail_reason") or "").removeprefix("sanity error: ")
+
+    def run(self, variables: Mapping[str, str]) -> list[str]:
+        """Gives what went wrong with ReFrame itself."""
+        # A site's own ReFrame settings are for its own configuration.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
+        environment |= {**variables, "PYTHONUNBUFFERED": "1", "GPUPATH_BENCH": bench.executable()}
+        logs = unused_name(self.folder / "reframe")
+        # ReFrame cannot run a job from a path with a space in it, so it works elsewhere and its logs are copied.
+        with tempfile.TemporaryDirectory(prefix="gpupath-reframe-", dir="/tmp") as name:
+            prefix = Path(name)
+            self.reframe = subprocess.Popen(
+                _reframe_command(self.folder, prefix, self.journal),
+                cwd=prefix,
+                env=environment,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                errors="replace",
+                start_new_session=True,
+            )
+            with self.reframe, (prefix / "output.txt").open("w") as log:
+                log.writelines(self._note(self.reframe.stdout or ()))
+            shutil.copytree(prefix, logs)
+        self._add_reasons(logs / "report.json")
+        if self.stopped and any(launch.result == "fail" for launch in list(self.journal.launches.values())[-1:]):
+            self.journal.finished = False
+        # ReFrame only warns of a file that it cannot load, and runs the rest.
+        unloaded = re.findall(r"skipping test.*", (logs / "output.txt").read_text())
+        self.journal.finished &= not unloaded
+        self.journal.write(self.folder)
+        if self.journal.finished or unloaded:
+            return unloaded
+        if not self.journal.launches and not self.stopped and self.reframe.returncode == 0:
+            cure = "; name OSU's folder in GPUPATH_OSU" if "osu" in self.journal.only else ""
+            return [f"there was no test to run{cure}"]
+        return [_STOPPED if self.stopped else f"{_STOPPED}; see {logs / 'output.txt'}"]
+
+
+def _keep_mishaps(folder: Path, mishaps: Sequence[str]) -> None:
+    file = folder / "records" / reader.MISHAPS_FILE
+    if mishaps:
+        file.write_text("".join(f"{' '.join(mishap.split())}\n" for mishap in mishaps))
+    else:
+        file.unlink(missing_ok=True)
+
+
+def _judge(folder: Path, journal: Journal, mishaps: list[str]) -> tuple[Results, str]:
+    results = Results(mishaps=list(journal.mishaps))
+    for file in sorted((folder / "records").glob("*.jsonl")):
+        try:
+            results.runs += reader.read_file(file)
+        except Refusal as refusal:
+            mishaps.append(str(refusal))
+    given = references.read(folder / REFERENCES) if (folder / REFERENCES).exists() else []
+    given = [reference for reference in given if not journal.only or reference.benchmark in journal.only]
+    basis, problems = verdict.judge(results, given, gpus=sites.gpus_here() > 0, whole=journal.finished)
+    for name, launch in journal.launches.items():
+        if launch.result == "skip":
+            theirs = (case.reason for case in results.cases if case.run.file.stem == records_stem(name))
+            launch.reason = "; ".join(dict.fromkeys(theirs))
+        # The verdict says these once, and more plainly.
+        said = problems and launch.reason.startswith(("performance error", *problems))
+        if launch.result == "fail" and not said:
+            results.mishaps.append(f"{plain_name(name)}: {launch.reason or 'it failed'}")
+    results.mishaps += mishaps + problems
+    return results, basis
+
+
+def begin(folder: Path, journal: Journal, given: Sequence[references.Reference] = ()) -> None:
+    """From here on the folder can be resumed, and reads as unfinished even if this process is killed."""
+    if given:
+        copy, text = folder / REFERENCES, references.as_text(given)
+        if copy.exists() and copy.read_text() != text:
+            raise Refusal(f"--resume: this suite began with other references, which are in {copy}")
+        copy.write_text(text)
+    if not journal.finished:
+        journal.forget_what_was_cut_short(folder)
+        _keep_mishaps(folder, [_STOPPED])
+
+
+def carry_out(
+    folder: Path,
+    journal: Journal,
+    progress: Callable[[str], None],
+    variables: Mapping[str, str],
+    *,
+    stopped: bool = False,
+) -> tuple[Results, str]:
+    """Runs what is left, unless already `stopped`. Gives all the results, and what their verdict rests on."""
+    folder = folder.resolve()
+    session = _Session(folder, journal, progress)
+    with on_stop(session.stop):
+        mishaps = [] if journal.finished else [_STOPPED] if stopped else session.run(variables)
+        results, basis = _judge(folder, journal, mishaps)
+        _keep_mishaps(folder, results.mishaps)
+        junit.write(folder / "junit.xml", journal.launches, basis, results.problems())
+    return results, basis
 
 
 def run(
@@ -136,20 +234,6 @@ def run(
     mishaps: Sequence[str] = (),
 ) -> Results:
     """`variables` go to every launch. `mishaps` are failures already known, which the results keep."""
-    folder = folder.resolve()
-    # ReFrame cannot run a job from a path with a space in it, so it works elsewhere and its logs are copied.
-    with tempfile.TemporaryDirectory(prefix="gpupath-reframe-", dir="/tmp") as name:
-        prefix = Path(name)
-        status = _follow(_reframe_command(folder, prefix, profile, budget, only), prefix, progress, variables or {})
-        shutil.copytree(prefix, folder / "reframe")
-    results = Results(mishaps=[*mishaps, *_failed_launches(folder, status)])
-    for file in sorted((folder / "records").glob("*.jsonl")):
-        try:
-            results.runs += reader.read_file(file)
-        except Refusal as refusal:
-            results.mishaps.append(str(refusal))
-    if results.mishaps:
-        (folder / "records" / reader.MISHAPS_FILE).write_text(
-            "".join(f"{' '.join(m.split())}\n" for m in results.mishaps)
-        )
-    return results
+    journal = Journal(profile, budget, only, mishaps=list(mishaps))
+    begin(folder, journal)
+    return carry_out(folder, journal, progress, variables or {})[0]
