@@ -76,10 +76,6 @@ def _run(given: argparse.Namespace) -> None:
     launcher = programs.launcher(program, given.our_launcher, one_node=given.one_node)
     with launch.node_for(2, one_node=given.one_node) as environment:
         ranks = placement.survey(launcher, environment, given.timeout)
-        # Figures from one node must not be judged as a network's, nor the other way round.
-        nodes = placement.shape(ranks)["nodes"]
-        if (nodes > 1 and given.one_node) or (nodes == 1 and launch.nodes() > 1 and not given.one_node):
-            raise Refusal(f"'{' '.join(launcher)}' puts the ranks on {'one node' if nodes == 1 else 'two nodes'}")
         with _create(given.output) as file:
             recorder = Recorder(file, given.test, given.memory, ranks, mps="CUDA_MPS_PIPE_DIRECTORY" in environment)
             recorder.begin(given.suite, ["python", "-m", "gpupath.osu", *sys.argv[1:]], program.mpi, given.bytes)

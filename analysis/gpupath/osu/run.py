@@ -38,7 +38,7 @@ class Batch:
     def options(self, memory: str) -> list[str]:
         words = ["-m", f"{self.sizes[0]}:{self.sizes[-1]}", "-i", str(self.iterations)]
         words += ["-x", str(max(1, self.iterations // 10)), "-c"]
-        # Filling the buffers cools the caches. One untimed window warms them as well as OSU's five.
+        # With -c, each timed window follows five untimed ones, which is too long on a slow link.
         words += [] if self.test == "latency" else ["-u", "1"]
         return words + (["-d", "cuda", "D", "D"] if memory == "device" else [])
 
