@@ -1,4 +1,4 @@
-"""The test cluster, for the tests and for scripts/cluster_targets.py."""
+"""Starts slurm/test-cluster, and submits jobs to it."""
 
 import os
 import re
@@ -49,7 +49,6 @@ class Cluster:
         path = [entry for entry in os.environ["PATH"].split(":") if not Path(entry, "gpupath").exists()]
         self.environment = os.environ | {
             "PATH": ":".join(path),
-            "CUDA_VISIBLE_DEVICES": "",
             "CLUSTER_DIR": str(folder / "slurm"),
             "CLUSTER_PREFIX": folder.name,
             "CLUSTER_NODES": "3",

@@ -117,7 +117,7 @@ def gpu_node(speed=1.0, granted=1):
 def test_each_fault_of_a_node_is_named():
     nodes = {"a": gpu_node(), "b": gpu_node(0.9), "narrow": gpu_node(0.5), "short": gpu_node(granted=2)}
     nodes |= {"silent": verdicts.Node(None, Results()), "idle": verdicts.Node(Findings("host", 1, 1), Results())}
-    a, b, narrow, short, silent, idle, last = verdicts.lines(verdicts.own_faults(nodes), "")
+    a, b, narrow, short, silent, idle, last = verdicts.lines(verdicts.own_faults(nodes, expects_gpus=False), "")
     assert (a.split(), b.split()) == (["a", "ok"], ["b", "ok"])
     assert "copies h2d at" in narrow
     assert "CUDA finds 1 of the 2 GPUs" in short

@@ -1,6 +1,7 @@
 """The Slurm job that this process is in, and how to start a step in it."""
 
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 
@@ -8,11 +9,9 @@ from gpupath.errors import Refusal
 
 # Names the plugin for srun --mpi. Where it is unset or empty, ranks are started by the MPI's own launcher.
 SRUN_MPI = "GPUPATH_SRUN_MPI"
-# GPU counts that give a step with other tasks or nodes than the job's only some of a node's GPUs, or none.
-_GPU_SHARES = ("SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_GPUS_PER_SOCKET", "SLURM_NTASKS_PER_GPU")
 # sbatch exports its flags under these names, and srun would apply them to every step.
 _JOB_LAYOUT = (
-    *_GPU_SHARES,
+    *("SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_GPUS_PER_SOCKET", "SLURM_NTASKS_PER_GPU"),
     *("SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURM_TRES_PER_TASK", "SLURM_CPUS_PER_GPU", "SLURM_DISTRIBUTION"),
     *("SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS_PER_SOCKET"),
 )
@@ -22,13 +21,21 @@ def inside() -> bool:
     return "SLURM_JOB_NODELIST" in os.environ
 
 
+def _show(*what: str) -> str:
+    try:
+        return subprocess.run(["scontrol", "show", *what], capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise Refusal(f"cannot ask Slurm about this job: {error}") from None
+
+
 def hosts() -> list[str]:
     """By Slurm's names for them."""
-    command = ["scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]]
-    try:
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise Refusal(f"cannot list the nodes of this job: {error}") from None
+    return _show("hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
+
+
+def asked_for_gpus() -> bool:
+    """An exclusive job is granted its nodes' GPUs either way."""
+    return bool(re.search(r"TresPer\w+=\S*gpu", _show("job", os.environ["SLURM_JOB_ID"])))
 
 
 def gpus_granted() -> int:
@@ -42,8 +49,8 @@ def whole_nodes() -> list[str]:
     Not --gpu-bind=none, with which Slurm 22.05 unsets CUDA_VISIBLE_DEVICES and so shows other jobs' GPUs too.
     """
     words = [word for name in _JOB_LAYOUT if name in os.environ for word in ("-u", name)]
-    if gpus_granted() and any(name in os.environ for name in _GPU_SHARES):
-        words.append(f"SLURM_GRES=gpu:{gpus_granted()}")
+    # Left alone, a step gets GPUs by the job's flags, which can mean only some of them, or none.
+    words += ["-u", "SLURM_GPUS_PER_NODE", f"SLURM_GRES=gpu:{gpus_granted()}"] if gpus_granted() else []
     return ["env", *words] if words else []
 
 

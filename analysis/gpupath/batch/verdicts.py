@@ -34,15 +34,16 @@ def _slow_copies(nodes: Mapping[str, Node]) -> Iterator[tuple[str, str]]:
                 yield name, f"GPU {case.run.ranks[0]['gpu']['bus']} copies {case.params['direction']} at {figures}"
 
 
-def own_faults(nodes: Mapping[str, Node]) -> dict[str, list[str]]:
+def own_faults(nodes: Mapping[str, Node], *, expects_gpus: bool) -> dict[str, list[str]]:
     """What is wrong with each node, leaving the network aside."""
+    expects_gpus |= any(node.findings.gpus_usable for node in nodes.values() if node.findings)
     faults: dict[str, list[str]] = {}
     for name, node in nodes.items():
         if (found := node.findings) is None:
             faults[name] = ["it did not finish its own checks"]
             continue
         faults[name] = node.results.problems() + found.problems
-        if found.gpus_usable < found.gpus_granted:
+        if expects_gpus and found.gpus_usable < found.gpus_granted:
             faults[name].append(
                 f"CUDA finds {found.gpus_usable} of the {counted(found.gpus_granted, 'GPU')} in this job"
             )
