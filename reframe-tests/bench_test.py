@@ -163,7 +163,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         else:
             self.num_tasks_per_node = -(-self.num_tasks // self.nodes())
             self.num_cpus_per_task = self.threads()
-            self.postrun_cmds = [f"echo {_STATUS}$?", *self.postrun_cmds]
+            self.postrun_cmds.insert(0, f"echo {_STATUS}$?")
             partitions.ask_for_gpus(self, min(self.gpus(), self.num_tasks_per_node))
         self.executable = shlex.join(self.command())
         if not self.records:

@@ -98,7 +98,7 @@ def test_the_command_writes_what_can_be_read_back_and_overwrites_nothing(tmp_pat
 
 
 def host_copy(size=4096, **changes):
-    params = {"direction": "h2h", "memory": "pageable", "method": "cpu", "bytes": size}
+    params = {"direction": "h2h", "memory": "pageable", "method": "cpu", "stores": "ordinary", "bytes": size}
     case = {"benchmark": "transfer", "params": params, "shape": {"ranks": 1, "nodes": 1, "gpus": 0}}
     return case | {"metric": "bandwidth", "unit": "GB/s", "value": 1, "lower": 1e-9} | changes
 
