@@ -26,7 +26,7 @@ LAUNCHES = {
     "device": (2, "p2p --path direct,staged,pipelined,ipc,kernel --src device --bytes 8,4M"),
     "exchange": (2, f"{HALO} --path direct,staged,pipelined,ipc,kernel --periodic off,on --cells 128"),
     "overlap": (2, f"{HALO} --path direct,ipc,kernel --periodic on --overlap on --cells 256"),
-    "overlap-staged": (2, f"{HALO} --path staged --periodic on --overlap on --type float32 --cells 1024 --budget 15s"),
+    "overlap-staged": (2, f"{HALO} --path staged --periodic on --overlap on --type float32 --cells {{}} --budget 15s"),
 }
 OSU_SIZES = (8, 2**16, 2**22)
 
@@ -35,6 +35,11 @@ OSU_SIZES = (8, 2**16, 2**22)
 class Verdict:
     line: str
     met: bool = True
+
+
+def largest_edge() -> int:
+    """A staged exchange is shorter than the stencil only on a very large block. Each rank holds four of floats."""
+    return min(1536, int((0.85 * bench.listing()["gpus"][0]["memory_bytes"] / 32) ** (1 / 3)) // 64 * 64)
 
 
 def figure(case: Case, metric: str) -> float:
@@ -122,7 +127,9 @@ def main(folder: Path, osu: Path | None, rounds: int) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     for name, (ranks, arguments) in LAUNCHES.items():
         threads = THREADS if "--threads" in arguments else 1
-        if status := launch.launch([*arguments.split(), f"--output={folder / name}.jsonl"], ranks, threads):
+        if status := launch.launch(
+            [*arguments.format(largest_edge()).split(), f"--output={folder / name}.jsonl"], ranks, threads
+        ):
             return status
     results = reader.read(folder / f"{name}.jsonl" for name in LAUNCHES)
     if absent := [case.complaint() for case in results.cases if not case.good]:

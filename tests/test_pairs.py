@@ -12,7 +12,7 @@ from generated import Cluster
 from gpupath import reader
 from gpupath.errors import Refusal
 from gpupath.pairs.verdict import verdict_on
-from support import faulty_mpi, in_nodes_of, value
+from support import faulty_mpi, in_nodes_of, value, verified_here
 
 PAIRS = "pairs --memory pageable --bytes 5000 --budget 50ms"
 
@@ -136,3 +136,12 @@ def test_a_report_on_a_large_cluster(tmp_path):
     assert f"--exclude={','.join(f'n{node:04}' for node in excluded)}" in lines
     assert (tmp_path / "report/figures/pairs-heat-map.png").exists()
     assert int(lines[-1]) * 1024 < 2e9
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("with_mps")
+class TestOnGpu:
+    def test_every_path(self, bench):
+        paths = "--path direct,staged,pipelined,ipc,kernel"
+        for case in verified_here(bench(3, f"pairs {paths} --memory device --bytes 700001 --budget 0.2s"), 5):
+            assert len(case["metrics"]["bandwidth"]["per_pair"]) == 3
