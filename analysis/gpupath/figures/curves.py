@@ -93,7 +93,7 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -
         )
     ticks = [sizes[-1]]
     for size in reversed(sizes):
-        if place(ticks[-1]) - place(size) > (place(sizes[-1]) - place(sizes[0])) / 6.5:
+        if place(ticks[-1]) - place(size) > (place(sizes[-1]) - place(sizes[0])) / 6.2:
             ticks.append(size)
     axes.set_xticks([place(size) for size in ticks], [format_param(plot.size, size) for size in ticks])
     axes.set_xlabel({"n": "matrix order n", "cells": "cells along an edge", "bytes": "size"}[plot.size])
