@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 
 from cluster import SLURM, obstacle, running, wait_for
-from gpupath import reader
+from gpupath import bench, reader
 from support import ROOT, bundled_mpi
 
-# On a machine with a GPU, the nodes would have fewer than Slurm says.
-pytestmark = [bundled_mpi, pytest.mark.no_gpu]
+pytestmark = bundled_mpi
 BRIEF = "--budget=10s --precision=100"
 PING = f"p2p --test=latency --src=pageable {BRIEF}"
 
@@ -21,6 +20,8 @@ PING = f"p2p --test=latency --src=pageable {BRIEF}"
 def cluster():
     if why := obstacle():
         pytest.skip(why)
+    if bench.listing()["gpus"]:
+        pytest.skip("the nodes would find other GPUs than Slurm gives them")
     with running(links=2) as started:
         yield started
 

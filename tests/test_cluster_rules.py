@@ -12,7 +12,7 @@ from gpupath import binding, reader
 from gpupath.batch import launcher, scaling, verdicts
 from gpupath.batch.node import Findings
 from gpupath.results import Results
-from support import STORED
+from support import NO_GPU, STORED
 
 # Two sockets of four cores, on which CPU n and n + 8 are one core.
 ALL = set(range(16))
@@ -62,12 +62,13 @@ def test_ranks_get_cores_of_their_own_near_their_devices(root, gpus, allowed, th
     assert binding.layout(root, gpus, allowed, len(expected), threads) == expected
 
 
-@pytest.mark.no_gpu
 def test_the_binding_reaches_the_program():
     def cpus(rank):
         program = [sys.executable, "-c", "import os; print(*os.sched_getaffinity(0))"]
         command = [sys.executable, "-m", "gpupath.binding", "2", "1", *program]
-        return set(map(int, subprocess.check_output(command, env=os.environ | {"SLURM_LOCALID": rank}).split()))
+        return set(
+            map(int, subprocess.check_output(command, env=os.environ | NO_GPU | {"SLURM_LOCALID": rank}).split())
+        )
 
     expected = binding.layout(Path("/"), [], os.sched_getaffinity(0), 2, 1)
     if expected[0] == expected[1]:
