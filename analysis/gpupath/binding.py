@@ -1,4 +1,4 @@
-"""Binds a rank to cores near its GPU and that GPU's network card, then becomes gpupath-bench.
+"""Binds a rank to cores near its GPU and that GPU's network card, then becomes the program.
 
 python -m gpupath.binding RANKS_ON_NODE THREADS PROGRAM [ARGUMENT]...
 """
@@ -69,16 +69,15 @@ def main() -> None:
     ranks, threads, program = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]
     rank = next((int(os.environ[name]) for name in _LOCAL_RANK if os.environ.get(name)), 0)
     root = Path("/")
-    os.environ["GPUPATH_BENCH"] = program[0]
     gpus: list[str] = []
-    # If the program cannot start, it says why itself.
+    # If gpupath-bench cannot start, it says why itself.
     with suppress(Refusal):
         gpus = [gpu["bus"] for gpu in bench.listing()["gpus"]] if pci.nvidia_cards(root) else []
     os.sched_setaffinity(0, layout(root, gpus, os.sched_getaffinity(0), max(ranks, rank + 1), threads)[rank])
     # Python ignores these, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(program[0], program)
+    os.execvp(program[0], program)
 
 
 if __name__ == "__main__":
