@@ -43,9 +43,8 @@ def test_the_quick_suite_without_a_gpu(tmp_path):
 
 def test_plain_reframe_runs_every_test_and_never_two_at_once(tmp_path):
     log = tmp_path / "launches"
-    body = (
-        f'echo "$PPID $(date +%s.%N)" >> "{log}"; "$real" "$@"; s=$?; echo "$PPID $(date +%s.%N)" >> "{log}"; exit $s'
-    )
+    stamp = f'echo "$PPID $(date +%s.%N)" >> "{log}"'
+    body = f'{stamp}; "$real" "$@" --precision 100; s=$?; {stamp}; exit $s'
     # Without a GPU, the other paths would only repeat the skips of `staged`.
     others = [f"--exclude=path={path}$" for path in program.choices("p2p", "path") if path not in ("direct", "staged")]
     status, tests = plain_reframe(tmp_path, "--tag", "full", *others, env=wrapped_bench(tmp_path, body))
