@@ -16,7 +16,7 @@ endif()
 add_library(gpupath_benchmarks STATIC ${sources})
 target_include_directories(gpupath_benchmarks PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpupath_benchmarks
-  PUBLIC gpupath_kernels MPI::MPI_CXX fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS}
+  PUBLIC gpupath_kernels MPI::MPI_CXX gpupath_fmt Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 if(with_cuda)
   target_link_libraries(gpupath_benchmarks PRIVATE CUDA::cudart_static)
@@ -24,9 +24,18 @@ endif()
 if(GPUPATH_VULKAN_INCLUDE_DIR)
   target_include_directories(gpupath_benchmarks SYSTEM PRIVATE ${GPUPATH_VULKAN_INCLUDE_DIR})
 endif()
+if(SKBUILD)
+  # Not in a developer's build, where it would hide a missing #include and get in the way of clang-tidy and ccache.
+  target_precompile_headers(gpupath_benchmarks PRIVATE <algorithm> <chrono> <filesystem> <functional> <map> <memory>
+    <optional> <random> <set> <sstream> <thread> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+endif()
 
 add_executable(gpupath-bench main.cpp)
 target_link_libraries(gpupath-bench PRIVATE gpupath_benchmarks)
 target_link_options(gpupath-bench PRIVATE LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/ucx/listener.symbols)
 set_target_properties(gpupath-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-install(TARGETS gpupath-bench)
+if(SKBUILD)
+  install(TARGETS gpupath-bench DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS gpupath-bench)
+endif()

@@ -145,7 +145,7 @@ def configure(stack: stack_choice.Stack, *, tests: bool) -> None:
     elif (BUILD / "build.ninja").exists() and (not tests or (BUILD / "tests").exists()):
         return
     mark_current("configuration", None)
-    extra = {"CMAKE_PREFIX_PATH": str(libraries), "GPUPATH_TESTS": "ON" if tests else "OFF"}
+    extra = {"CMAKE_PREFIX_PATH": str(libraries), "GPUPATH_TESTS": "ON" if tests else "OFF", "GPUPATH_DOWNLOAD": "OFF"}
     command: list[str | Path] = ["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja"]
     command += [f"-D{name}={value}" for name, value in (definitions | extra).items()]
 

@@ -1,0 +1,73 @@
+# The header-only libraries: the installed ones, or else pinned packages from conda-forge.
+# `cmake -P cmake/Libraries.cmake` only downloads them, into GPUPATH_DOWNLOADS, for a machine with no internet.
+
+# Only the headers are used, so these serve every architecture.
+set(channel https://conda.anaconda.org/conda-forge/linux-64)
+set(CLI11_package cli11-2.7.2-h54a6638_1)
+set(CLI11_sha256 0520c8c4c7746e80ec53972a363e74cfc10914e0026432b32eb2ddf19f7c7ae8)
+set(fmt_package fmt-12.2.0-h76c4fd7_1)
+set(fmt_sha256 022af33b6414620813d13c072251e96af68549657fa149fc41fbb4e71d99f115)
+set(nlohmann_json_package nlohmann_json-3.12.0-h54a6638_2)
+set(nlohmann_json_sha256 8f8b554c74b032b3e63a8828fb0ecc7ae4f5c5a6bd0afcf75423d5ff79290cb0)
+
+set(downloads "$ENV{GPUPATH_DOWNLOADS}")
+if(NOT downloads)
+  set(downloads ${CMAKE_BINARY_DIR}/downloads)
+endif()
+
+# Sets `archive` to the checked package file.
+function(download_library name)
+  set(archive ${downloads}/${${name}_package}.conda)
+  if(NOT EXISTS ${archive})
+    message(STATUS "Downloading ${${name}_package}")
+    file(DOWNLOAD ${channel}/${${name}_package}.conda ${archive}.part STATUS status TIMEOUT 60 INACTIVITY_TIMEOUT 15)
+    list(POP_FRONT status failed)
+    if(failed)
+      file(REMOVE ${archive}.part)
+      message(FATAL_ERROR "${name} is not installed, or is too old, and could not be downloaded: ${status}. Name its "
+        "prefix in CMAKE_PREFIX_PATH, or see \"A cluster with no internet\" in docs/installing.md.")
+    endif()
+    file(RENAME ${archive}.part ${archive})
+  endif()
+  file(SHA256 ${archive} sha256)
+  if(NOT sha256 STREQUAL "${${name}_sha256}")
+    message(FATAL_ERROR "${archive} has the wrong checksum; delete it, and download it again.")
+  endif()
+  set(archive ${archive} PARENT_SCOPE)
+endfunction()
+
+macro(require_library name version)
+  find_package(${name} ${version} CONFIG QUIET)
+  if(NOT ${name}_FOUND AND GPUPATH_DOWNLOAD)
+    download_library(${name})
+    set(unpacked ${PROJECT_BINARY_DIR}/libraries/${name})
+    file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${unpacked})
+    file(ARCHIVE_EXTRACT INPUT ${unpacked}/pkg-${${name}_package}.tar.zst DESTINATION ${unpacked})
+    find_package(${name} ${version} CONFIG REQUIRED PATHS ${unpacked} NO_DEFAULT_PATH)
+  elseif(NOT ${name}_FOUND)
+    message(FATAL_ERROR "${name} ${version} or later was not found; name its prefix in CMAKE_PREFIX_PATH.")
+  endif()
+  message(STATUS "Found ${name} ${${name}_VERSION}: ${${name}_DIR}")
+endmacro()
+
+if(CMAKE_SCRIPT_MODE_FILE)
+  foreach(name CLI11 fmt nlohmann_json)
+    download_library(${name})
+  endforeach()
+  return()
+endif()
+
+require_library(CLI11 2.4)
+require_library(fmt 9)
+require_library(nlohmann_json 3.11)
+
+# As a header-only library, fmt's core would be optimised again for every file, which is a third of the build.
+# Its own shared library may need another libstdc++ than this compiler's, or be gone after the build.
+if(fmt_VERSION MATCHES "^12\\.")
+  add_library(gpupath_fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt.cpp)
+  target_include_directories(gpupath_fmt SYSTEM PUBLIC
+    $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  add_library(gpupath_fmt INTERFACE)
+  target_link_libraries(gpupath_fmt INTERFACE fmt::fmt-header-only)
+endif()
