@@ -1,0 +1,47 @@
+from pathlib import Path
+
+from spack.package import Prefix, Spec, depends_on, version
+from spack_repo.builtin.build_systems.cuda import CudaPackage
+from spack_repo.builtin.build_systems.python import PythonPackage
+
+
+class Gpupath(PythonPackage, CudaPackage):
+    """Measures every path that data can take into, out of and between GPUs."""
+
+    # The checkout that holds this recipe.
+    git = Path(__file__).resolve().parents[5].as_uri()
+
+    version("main", branch="main")
+
+    depends_on("c", type="build")
+    depends_on("cxx", type="build")
+    depends_on("cmake@3.26:", type="build")
+    depends_on("ninja", type="build")
+    depends_on("py-scikit-build-core@0.11:", type="build")
+    depends_on("cli11@2.4:", type="build")
+    depends_on("fmt@9:", type="build")
+    depends_on("nlohmann-json@3.11:", type="build")
+
+    depends_on("mpi@3:", type=("build", "link", "run"))
+    depends_on("cuda@12:", when="+cuda")
+    # Loaded at run time, and found through the RPATH that Spack gives to link dependencies.
+    depends_on("gdrcopy@2:", type="link", when="+cuda")
+    depends_on("nccl", type="link", when="+cuda")
+
+    depends_on("python@3.10:", type=("build", "run"))
+    depends_on("py-jinja2@3.1:", type="run")
+    depends_on("py-matplotlib@3.7:", type="run")
+    depends_on("py-numpy@1.24:", type="run")
+    depends_on("py-typer@0.12:", type="run")
+    depends_on("reframe@4.9:4", type="run")
+    # ReFrame 4.9 imports these, and its recipe leaves them out.
+    depends_on("py-clustershell", type="run")
+    depends_on("py-fasteners", type="run")
+
+    def config_settings(self, spec: Spec, prefix: Prefix) -> dict:
+        defined = {"GPUPATH_DOWNLOAD": "OFF", "GPUPATH_CUDA": "OFF", "MPI_CXX_COMPILER": spec["mpi"].mpicxx}
+        if spec.satisfies("+cuda"):
+            defined.update(GPUPATH_CUDA="ON", CMAKE_CUDA_COMPILER=spec["cuda"].prefix.bin.nvcc)
+            if not spec.satisfies("cuda_arch=none"):
+                defined["CMAKE_CUDA_ARCHITECTURES"] = ";".join(spec.variants["cuda_arch"].value)
+        return {f"cmake.define.{name}": value for name, value in defined.items()}

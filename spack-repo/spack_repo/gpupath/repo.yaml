@@ -1,0 +1,3 @@
+repo:
+  namespace: gpupath
+  api: v2.2
