@@ -57,7 +57,7 @@ def draw_all(results: Results) -> list[Picture]:
     with rc_context(SETTINGS):
         pictures = list(_pictures("matrix", "phases", draw_phases(results.good("matrix"))))
         for plot in PLOTS:
-            pictures += _pictures(plot.benchmark, plot.metric, draw_curves(plot, results.good(plot.benchmark)))
+            pictures += _pictures(plot.benchmark, plot.metric, draw_curves(plot, plot.cases(results)))
         pictures += _pictures("halo", "scaling", draw_scaling(results.good("halo")))
         pictures += _pictures("pairs", "heat_map", draw_heat_maps(results.good("pairs")))
     return pictures

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from gpupath.figures.style import Setting, add_titles, colour_of, grouped, label_of, mpi_of, place_of, setting_of
 from gpupath.results import Case, Results
-from gpupath.units import format_param, format_quantity
+from gpupath.units import counted, format_param, format_quantity
 from gpupath.usual import USUAL, unusual
 
 MOST_PANELS = 9
@@ -57,10 +58,13 @@ class Curve:
 
 
 def _curves(plot: Plot, cases: list[Case]) -> Iterator[Curve]:
+    in_colour: Counter[str] = Counter()
     for name, own in sorted(grouped(cases, plot.contender).items(), key=lambda item: place_of(item[0])):
         # Results from different suites are never joined into one line.
         groups = grouped(own, lambda case: case.run.suite)
-        for number, (suite, part) in enumerate(groups.items()):
+        for suite, part in groups.items():
+            number = in_colour[colour_of(name)]
+            in_colour[colour_of(name)] += 1
             ordered = sorted(part, key=lambda case: int(case.params[plot.size]))
             marker = MARKERS[(place_of(name) + number) % len(MARKERS)]
             yield Curve(
@@ -123,6 +127,7 @@ def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
     axes.bar_label(bars, [format_quantity(m.value, m.unit) for m in metrics], padding=3, fontsize=8.5)
     axes.set_ylim(max(len(curves), 3) - 0.5, -0.5)
     axes.margins(x=0.25)
+    axes.set_xlim(0, 100 if metrics[0].unit == "%" else None)
     axes.set_xlabel(f"{plot.metric} ({metrics[0].unit}) at {plot.size} = {format_param(plot.size, size)}")
 
 
@@ -166,7 +171,9 @@ def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
     if plot.comparison:
         panels = [(setting, own) for setting, own in panels if len(grouped(own, plot.contender)) > 1]
     # A lone figure is left to the table, unless that is all there is.
-    panels = [(setting, own) for setting, own in panels if len(own) > 1] or panels
+    several = [(setting, own) for setting, own in panels if len(own) > 1] or panels
+    left_out = [f"{counted(len(panels) - len(several), 'lone figure')}: see the tables"] if several != panels else []
+    panels = several
     names = _named_in_titles([setting for setting, _ in panels])
     for first in range(0, len(panels), MOST_PANELS):
         page = panels[first : first + MOST_PANELS]
@@ -175,7 +182,7 @@ def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
         figure = Figure(figsize=(max(6.0, 4.2 * columns), 3.5 * rows + 0.7), layout="constrained")
         for number, (setting, own) in enumerate(page, start=1):
             axes = figure.add_subplot(rows, columns, number)
-            axes.set_title(textwrap.fill(label_of(setting, names), 46), loc="left")
+            axes.set_title(textwrap.fill(label_of(setting, names), 40), loc="left")
             curves = list(_curves(plot, own))
             sizes = sorted({int(case.params[plot.size]) for case in own})
             if len(sizes) > 1:
@@ -183,5 +190,5 @@ def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
             else:
                 _draw_bars(axes, plot, curves, sizes[0])
         shown = [case for _, own in page for case in own]
-        add_titles(figure, plot.title, shown, *_remarks(shown))
+        add_titles(figure, plot.title, shown, *_remarks(shown), *left_out)
         yield plot.title, figure

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from gpupath.figures.style import RED, add_titles
@@ -18,6 +19,7 @@ from gpupath.units import format_figure, format_param
 MOST_SQUARES = 256
 MOST_LABELS = 24
 MOST_PRINTED = 8
+WIDEST_LINEAR = 8
 
 
 def _squares(pairs: Pairs, metric: str, step: int) -> Floats:
@@ -32,9 +34,11 @@ def _squares(pairs: Pairs, metric: str, step: int) -> Floats:
 
 def _draw(axes: Axes, pairs: Pairs, metric: str, suspects: list[Suspect], step: int) -> None:
     squares = _squares(pairs, metric, step)
-    # Dark is slow. The scale starts at zero, so that noise does not look like a fault.
+    # Dark is slow. The scale is always wide, so that noise does not look like a fault.
     colours = colormaps["viridis" if metric == "bandwidth" else "viridis_r"].with_extremes(bad="#f0f0f0")
-    image = axes.imshow(squares, cmap=colours, vmin=0, interpolation="nearest")
+    low, high = float(np.nanmin(squares)), float(np.nanmax(squares))
+    scale = LogNorm(low, high) if high > WIDEST_LINEAR * low else Normalize(0, high)
+    image = axes.imshow(squares, cmap=colours, norm=scale, interpolation="nearest")
     axes.figure.colorbar(image, ax=axes, shrink=0.75, label=f"{metric} ({pairs.case.metrics[metric].unit})")
     size = format_param("bytes", pairs.case.params.get("bytes"))
     axes.set_title(f"Bandwidth of {size}, slower direction" if metric == "bandwidth" else "Latency of 8 B", loc="left")
@@ -46,7 +50,7 @@ def _draw(axes: Axes, pairs: Pairs, metric: str, suspects: list[Suspect], step: 
     axes.set_yticks(ticks, labels, fontsize=7)
     for (row, column), value in np.ndenumerate(squares if len(squares) <= MOST_PRINTED else np.empty((0, 0))):
         if not np.isnan(value):
-            dark = (value > np.nanmax(squares) / 2) != (metric == "bandwidth")
+            dark = (scale(value) > 0.5) != (metric == "bandwidth")
             axes.text(
                 column, row, format_figure(value), ha="center", va="center", size=8, c="white" if dark else "black"
             )

@@ -49,6 +49,8 @@ def colour_of(name: str) -> str:
     # No path of ours is grey.
     if name.startswith("OSU"):
         return GREY
+    # A path's variants have its colour, and a line of their own.
+    name = name if name in _COLOURS else name.split(", ")[0]
     return _COLOURS.get(name, PALETTE[zlib.crc32(name.encode()) % len(PALETTE)])
 
 
