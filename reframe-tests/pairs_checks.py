@@ -22,5 +22,5 @@ class Pairs(BenchTest):
 
 
 @rfm.simple_test
-class PairsAcross(Pairs):
+class PairsAcrossNodes(Pairs):
     scale = ALL_NODES

@@ -33,7 +33,7 @@ class Cluster:
         self.slow_down(index, metric, factor)
         return int(self.first[index]), int(self.second[index])
 
-    def write(self, file):
+    def write(self, file, *warnings):
         ranks = [
             {
                 "host": f"n{rank // self.seats:04}",
@@ -54,6 +54,7 @@ class Cluster:
             "status": "ok",
             "verified": True,
             "metrics": metrics,
+            "warnings": [{"code": code, "message": ""} for code in warnings],
             "pairs": {"ranks": list(range(self.count))} | ends,
         }
         records = {"run": {"ranks": ranks}, "plan": {"cases": [params]}, "case": case, "end": {}}

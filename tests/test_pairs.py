@@ -91,6 +91,13 @@ def test_a_node_is_named_when_all_its_gpus_are_slow(tmp_path):
     assert (exclude, done.returncode) == ("--exclude=n0002,n0005", 1)
 
 
+def test_the_schedulers_latency_is_not_blamed_on_a_node(tmp_path):
+    cluster = Cluster(5)
+    cluster.slow_members([0], "latency", 100)
+    cluster.slow_members([3], "bandwidth", 2.2)
+    assert suspects(cluster.write(tmp_path / "pairs.jsonl", "shared-core")).stdout.endswith("\n--exclude=n0003\n")
+
+
 def test_two_nodes_are_not_called_healthy(tmp_path):
     done = suspects(Cluster(2).write(tmp_path / "pairs.jsonl"))
     assert (done.returncode, done.stdout) == (0, "Nothing was compared; that takes three alike.\n")

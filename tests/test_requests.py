@@ -84,5 +84,10 @@ def test_help_names_every_axis_once_under_a_launcher(benchmark_name):
         assert axis["defaults"]
 
 
+def test_every_rank_of_a_job_can_read_the_listing(monkeypatch):
+    monkeypatch.setenv("PMIX_RANK", "1")
+    assert program.listing.__wrapped__() == program.listing()
+
+
 def test_default_sizes_are_osus():
     assert program.benchmark("p2p")["axes"][-1]["defaults"] == [2**power for power in range(23)]

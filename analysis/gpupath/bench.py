@@ -11,6 +11,8 @@ from typing import Any
 
 from gpupath.errors import Refusal
 
+_RANK = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK")
+
 
 def executable() -> str:
     if named := os.environ.get("GPUPATH_BENCH"):
@@ -25,7 +27,9 @@ def executable() -> str:
 @cache
 def listing() -> dict[str, Any]:
     """The output of `gpupath-bench list --json`."""
-    done = subprocess.run([executable(), "list", "--json"], capture_output=True, text=True, check=False)
+    # Within a job, only what takes itself for rank 0 prints.
+    alone = {name: value for name, value in os.environ.items() if name not in _RANK}
+    done = subprocess.run([executable(), "list", "--json"], env=alone, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise Refusal(f"{executable()} does not start: {done.stderr.strip() or f'status {done.returncode}'}")
     parsed: dict[str, Any] = json.loads(done.stdout)

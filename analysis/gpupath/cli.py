@@ -53,10 +53,8 @@ def _finish(results: Results, folder: Path, basis: str = "") -> None:
     # Matplotlib takes a second to import, which a refusal should not wait for.
     from gpupath.report import write_report
 
-    summary = write_report(results, folder)
-    # Under the verdict, so that the suspects stay last.
-    verdict, _, rest = summary.as_text().partition("\n")
-    print("", *filter(None, [verdict, basis, rest]), f"Report: {folder / 'report.html'}", sep="\n", flush=True)
+    summary = write_report(results, folder, basis)
+    _say(f"\n{summary.as_text()}\nReport: {folder / 'report.html'}")
     raise typer.Exit(1 if summary.problems else 0)
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -100,8 +101,9 @@ def _replace(folder: Path, files: dict[str, bytes]) -> None:
         (folder / name).write_bytes(content)
 
 
-def write_report(results: Results, folder: Path) -> Summary:
-    summary, pictures, ceilings = summarise(results), draw_all(results), Ceilings(results)
+def write_report(results: Results, folder: Path, basis: str = "") -> Summary:
+    """`basis` says what the verdict rests on."""
+    summary, pictures, ceilings = replace(summarise(results), basis=basis), draw_all(results), Ceilings(results)
     images = {f"figures/{p.name}.{kind}": data for p in pictures for kind, data in (("png", p.png), ("svg", p.svg))}
     files = {
         "report.html": _page(results, summary, pictures, ceilings).encode(errors="replace"),

@@ -25,13 +25,15 @@ class Summary:
     warnings: list[str]
     skips: list[str]
     suspects: list[str] = field(default_factory=list)
+    basis: str = ""
 
     def as_text(self, most: int = 5) -> str:
         def some(label: str, lines: list[str]) -> list[str]:
             rest = [f"{label}: {len(lines) - most} more are in the report"] if len(lines) > most else []
             return [f"{label}: {line}" for line in lines[:most]] + rest
 
-        lines = [self.verdict, *self.machine, *some("Notice", self.notices), *(f"  {line}" for line in self.headlines)]
+        lines = [self.verdict, *filter(None, [self.basis]), *self.machine]
+        lines += [*some("Notice", self.notices), *(f"  {line}" for line in self.headlines)]
         lines += some("Warning", self.warnings) + some("Skipped", self.skips) + some("FAILED", self.problems)
         return "\n".join(lines + self.suspects)
 

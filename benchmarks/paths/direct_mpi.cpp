@@ -1,6 +1,8 @@
 #include "benchmarks/paths/direct_mpi.hpp"
 
+#include <algorithm>
 #include <limits>
+#include <map>
 
 #include "benchmarks/harness/errors.hpp"
 #include "benchmarks/harness/mpi_info.hpp"
@@ -43,6 +45,20 @@ class Described {
         MPI_Type_size_x(types[i], &bytes);
         MPI_Type_get_true_extent_x(types[i], &lowest, &extent);
         return {static_cast<std::size_t>(bytes * counts[i]), buffers[i].kind->name, extent != bytes};
+    }
+
+    // Puts entry order[i] at i. An entry keeps its peer.
+    void reorder(const std::vector<int>& order) {
+        const auto apply = [&](auto& entries) {
+            const auto before = entries;
+            for (int i = 0; i < size(); ++i) {
+                entries[i] = before[order[i]];
+            }
+        };
+        apply(buffers);
+        apply(counts);
+        apply(types);
+        apply(addresses);
     }
 
     std::vector<int> peers;
@@ -90,6 +106,7 @@ class DescribedExchange final : public Exchange {
                                                      sends_.size(), sends_.peers.data(), MPI_UNWEIGHTED, MPI_INFO_NULL,
                                                      0, &comm_),
                       "MPI_Dist_graph_create_adjacent");
+            match_repeated_neighbours();
         }
     }
 
@@ -139,6 +156,36 @@ class DescribedExchange final : public Exchange {
     }
 
   private:
+    // Open MPI delivers several messages from one neighbour in order, and MVAPICH in reverse. So each send first
+    // carries its place among those to its peer, and the receives are put where they will be served.
+    void match_repeated_neighbours() {
+        std::vector<int> places(sends_.size());
+        for (int i = 0; i < sends_.size(); ++i) {
+            places[i] = static_cast<int>(std::count(sends_.peers.begin(), sends_.peers.begin() + i, sends_.peers[i]));
+        }
+        const std::size_t most = std::max({sends_.size(), receives_.size(), 1});
+        const std::vector<int> ones(most, 1);
+        const std::vector<MPI_Datatype> ints(most, MPI_INT);
+        std::vector<MPI_Aint> offsets(most);
+        for (std::size_t i = 0; i < most; ++i) {
+            offsets[i] = static_cast<MPI_Aint>(i * sizeof(int));
+        }
+        std::vector<int> order(receives_.size());
+        check_mpi(MPI_Ineighbor_alltoallw(places.data(), ones.data(), offsets.data(), ints.data(), order.data(),
+                                          ones.data(), offsets.data(), ints.data(), comm_, requests_.data()),
+                  "MPI_Ineighbor_alltoallw");
+        check_mpi(MPI_Wait(requests_.data(), MPI_STATUS_IGNORE), "MPI_Wait");
+
+        std::map<int, std::vector<int>> from;
+        for (int i = 0; i < receives_.size(); ++i) {
+            from[receives_.peers[i]].push_back(i);
+        }
+        for (int i = 0; i < receives_.size(); ++i) {
+            order[i] = from[receives_.peers[i]].at(order[i]);
+        }
+        receives_.reorder(order);
+    }
+
     template <class Receive, class Send>
     void post(Receive receive, Send send, const char* receive_name, const char* send_name) {
         MPI_Request* request = requests_.data();

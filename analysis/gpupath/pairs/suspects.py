@@ -14,6 +14,8 @@ from gpupath.units import format_quantity
 LEAST_FACTOR = {"bandwidth": 1.4, "latency": 2.0}
 # One pair's figure is less certain than a member's, and may have shared a cable with another's.
 LEAST_LINK_FACTOR = {"bandwidth": 1.8, "latency": 3.0}
+# Ranks that share a CPU wait for the scheduler. Their latency then says nothing, and their bandwidth varies this much.
+CROWDED_FACTOR = 1.7
 # To tell the odd one out.
 FEWEST_ALIKE = 3
 _PAIRS_FOR_TAIL = 200
@@ -33,6 +35,10 @@ class Suspect:
 
     def line(self) -> str:
         return f"{'' if self.kind == 'member' else self.kind + ' '}{self.name}: {self.detail}"
+
+
+def _crowded(pairs: Pairs) -> bool:
+    return "shared-core" in pairs.case.warnings
 
 
 class _Level:
@@ -78,7 +84,9 @@ class _Level:
         for group in self._groups():
             usual = float(np.quantile(good_pairs[group], 0.5, method="lower"))
             deviation = 1.48 * float(np.quantile(np.abs(good_pairs[group] - usual), 0.5, method="lower"))
-            limit = usual + max(math.log(LEAST_FACTOR[metric]), 6 * deviation)
+            limit = usual + max(
+                math.log(CROWDED_FACTOR if _crowded(self.pairs) else LEAST_FACTOR[metric]), 6 * deviation
+            )
             found |= {int(m): self._detail(metric, good_pairs[m], usual) for m in group[good_pairs[group] > limit]}
         return found
 
@@ -105,7 +113,8 @@ def find_suspects(pairs: Pairs) -> list[Suspect] | None:
     levels = _levels(pairs)
     if not any(level.judges_anything() for level in levels):
         return None
-    metrics = sorted(pairs.figures, reverse=True)  # so that the bandwidth has the last word
+    # The bandwidth has the last word.
+    metrics = [name for name in ("latency", "bandwidth")[_crowded(pairs) :] if name in pairs.figures]
     slow: dict[int, str] = {}
     for level in levels:
         for metric in metrics:
