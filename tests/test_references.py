@@ -77,6 +77,12 @@ def test_without_references_a_collapse_against_the_ceiling_fails():
     assert any("at most 200%" in problem for problem in problems(stored(0.05, memory="pinned")))
 
 
+def test_a_healthy_gpu_passes_every_share():
+    results = reader.read([STORED.parent / "h200-transfer.jsonl"])
+    assert results.good("transfer", scheme="hd-pinned", direction="write")
+    assert verdict.judge(results, [], gpus=True, whole=True)[1] == []
+
+
 def test_a_baseline_needs_good_runs_on_one_kind_of_gpu():
     cut, other = stored(), stored()
     cut.runs[0].ended = False

@@ -25,9 +25,10 @@ class _Share:
 
 # Wide, so that they hold on any healthy machine. They catch a collapse, and references catch a drift.
 _SHARES = [
-    _Share("transfer", {"method": "engine", "memory": "pinned"}, 16 << 20, least=0.5),
+    # A scheme's figure includes the CPU's work.
+    _Share("transfer", {"method": "engine", "scheme": "none", "memory": "pinned"}, 16 << 20, least=0.5),
     # If pageable memory is the faster, it is the ceiling that is ill.
-    _Share("transfer", {"method": "engine", "memory": "pageable"}, 64 << 20, least=0.01, most=2),
+    _Share("transfer", {"method": "engine", "scheme": "none", "memory": "pageable"}, 64 << 20, least=0.01, most=2),
     _Share("p2p", {"test": "bandwidth"}, 4 << 20, least=0.01),
 ]
 # With these a figure measures the sharing.
