@@ -2,7 +2,6 @@
 # `cmake -P cmake/Libraries.cmake` only downloads them, into GPUPATH_DOWNLOADS, for a machine with no internet.
 
 # Only the headers are used, so these serve every architecture.
-set(channel https://conda.anaconda.org/conda-forge/linux-64)
 set(CLI11_package cli11-2.7.2-h54a6638_1)
 set(CLI11_sha256 0520c8c4c7746e80ec53972a363e74cfc10914e0026432b32eb2ddf19f7c7ae8)
 set(fmt_package fmt-12.2.0-h76c4fd7_1)
@@ -15,12 +14,30 @@ if(NOT downloads)
   set(downloads ${CMAKE_BINARY_DIR}/downloads)
 endif()
 
+# Sets `channel` to the address of conda-forge: the site's mirror, or the one that py-rattler knows.
+function(find_channel name)
+  set(channel "$ENV{GPUPATH_CHANNEL}")
+  if(NOT channel)
+    find_program(Python_EXECUTABLE python3)
+    execute_process(COMMAND ${Python_EXECUTABLE} -c "import rattler; print(rattler.Channel('conda-forge').base_url)"
+      OUTPUT_VARIABLE channel OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  endif()
+  if(NOT channel)
+    message(FATAL_ERROR "${name} is not installed, or is too old. Name its prefix in CMAKE_PREFIX_PATH; or, to have it "
+      "downloaded, run pip install py-rattler or name a mirror of conda-forge in GPUPATH_CHANNEL.")
+  endif()
+  string(REGEX REPLACE "/$" "" channel ${channel})
+  set(channel ${channel} PARENT_SCOPE)
+endfunction()
+
 # Sets `archive` to the checked package file.
 function(download_library name)
   set(archive ${downloads}/${${name}_package}.conda)
   if(NOT EXISTS ${archive})
     message(STATUS "Downloading ${${name}_package}")
-    file(DOWNLOAD ${channel}/${${name}_package}.conda ${archive}.part STATUS status TIMEOUT 60 INACTIVITY_TIMEOUT 15)
+    find_channel(${name})
+    file(DOWNLOAD ${channel}/linux-64/${${name}_package}.conda ${archive}.part
+      STATUS status TIMEOUT 60 INACTIVITY_TIMEOUT 15)
     list(POP_FRONT status failed)
     if(failed)
       file(REMOVE ${archive}.part)
