@@ -15,6 +15,7 @@ __device__ inline volatile Word& uncached(Word& word) {
 
 __device__ inline std::uint64_t nanoseconds() {
     std::uint64_t now = 0;
+    // NOLINTNEXTLINE(portability-no-assembler): CUDA has no call for it
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     return now;
 }

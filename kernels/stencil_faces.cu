@@ -53,6 +53,7 @@ Tiles tiles_of(const Faces& faces, const Block& block, unsigned most_blocks) {
 
 // `may_touch_packed` is a block's wait for the peers. It comes as late as it can, and false ends the work.
 template <bool Pack, class T, class Gate>
+// NOLINTNEXTLINE(readability-function-cognitive-complexity): `Pack` decides half of the branches when it is compiled
 __device__ __forceinline__ void move_tiles(T* fields, const Tiles& tiles, Gate may_touch_packed) {
     for (unsigned number = blockIdx.x; number < tiles.count; number += gridDim.x) {
         const unsigned f = number / tiles.per_field;

@@ -76,7 +76,8 @@ __global__ void step_kernel(T* __restrict__ next, const T* __restrict__ field, P
     auto [i, left] = start_of<1, flat ? depth : 1>(plan);
     const int cells = left.x > 0 && left.y > 0 ? min(depth, flat ? left.y : left.z) : 0;
     // Unrolled, neighbouring cells share their loads. A wide box would not fit in the registers.
-#pragma unroll(F::box&& F::width > 1 ? 1 : depth)
+    constexpr int unrolled = F::box && F::width > 1 ? 1 : depth;
+#pragma unroll unrolled
     for (int k = 0; k < depth && k < cells; ++k, i += flat ? plan.pitch : plan.plane) {
         next[i] = jacobi_at(field + i, plan.pitch, plan.plane, F::dimensions, F::box, F::width);
     }

@@ -115,7 +115,7 @@ def test_acceptance_names_the_node_whose_link_is_limited(cluster):
         cluster.call("shape", "off")
     assert (job.state, job.status) == ("FAILED", 1), job.output
     lines = (cluster.work / "slow/verdict.txt").read_text().splitlines()
-    # Only by bandwidth, since the latency of three nodes on fewer cores is the scheduler's.
+    # Other nodes may be named too, since CI's speeds are not steady.
     assert [line[:21] for line in lines if "bandwidth" in line] == ["n2  BAD: slow node n2"], job.output
     assert "n2" in lines[-1]
     assert cluster.call("run", "srun", lines[-1], "hostname").stdout in ("n1\n", "n3\n")

@@ -166,7 +166,8 @@ def test_run_skips_what_crashes_and_runs_what_mpi_only_disowns(bundled, tmp_path
     env = stand_in.environment(
         tmp_path, rules.replace("OPAL", "'OMPI_MCA_opal_cuda_support'"), gpu=True, cuda_aware=False
     )
-    env |= {"OMPI_MCA_opal_cuda_support": "0"}
+    # Only the doctor is to believe in the stand-in's GPU.
+    env |= {"OMPI_MCA_opal_cuda_support": "0", "GPUPATH_GPUS_PER_NODE": "0"}
     done = gpupath("run", "--only", "matrix", "--budget", "20ms", "--output", tmp_path / "out", env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Cure:  export OMPI_MCA_opal_cuda_support=1\n  Confirmed" in done.stdout
