@@ -21,6 +21,7 @@ from gpupath.errors import Refusal
 from gpupath.journal import FILE, Journal, Launch, plain_name, records_stem, unused_name
 from gpupath.results import Results
 
+CHECKS = bench.shared_folder("reframe-tests")
 # A shell starts background jobs with SIGINT ignored, and ReFrame would inherit that.
 _REFRAME = """
 import signal
@@ -62,7 +63,7 @@ def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
     variables |= {"budget": journal.budget} if journal.budget else {}
     variables |= {"references": folder / REFERENCES} if (folder / REFERENCES).exists() else {}
     command = [sys.executable, "-c", _REFRAME, "-C", str(prefix / "config.json"), "--system", "gpupath"]
-    command += ["-c", str(bench.shared_folder("reframe-tests")), "--perflogdir", str(folder / "perflogs")]
+    command += ["-c", str(CHECKS), "--perflogdir", str(folder / "perflogs")]
     command += ["--tag", f"^{journal.profile}$"]
     command += ["--tag", f"^({'|'.join(journal.only)})$"] if journal.only else []
     command += [f"--exclude=^{re.escape(name.replace(' ', ''))}$" for name in journal.launches]
