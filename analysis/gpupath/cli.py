@@ -10,7 +10,20 @@ from typing import Annotated
 
 import typer
 
-from gpupath import __version__, baseline, doctor, journal, launch, pairs, reader, references, sites, suite, tune
+from gpupath import (
+    __version__,
+    baseline,
+    doctor,
+    journal,
+    launch,
+    pairs,
+    processes,
+    reader,
+    references,
+    sites,
+    suite,
+    tune,
+)
 from gpupath.errors import Refusal
 from gpupath.results import Results
 from gpupath.units import counted
@@ -113,7 +126,7 @@ def run(
         )
         # However often and whenever a scheduler sends its signal, the report must still be written.
         stop = threading.Event()
-        with suite.on_stop(stop.set):
+        with processes.on_stop(lambda _: stop.set()):
             try:
                 variables = {} if no_doctor or record.finished else _see_doctor(folder, record)
             except SystemExit:  # the doctor's answer to a signal

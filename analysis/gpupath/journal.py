@@ -18,6 +18,10 @@ from gpupath.errors import Refusal
 FILE = "suite.json"
 
 
+def new_suite_id() -> str:
+    return f"{datetime.now():%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"
+
+
 def plain_name(name: str) -> str:
     """Of a test, from ReFrame's name for it."""
     return " ".join(re.sub(r"%profile=\S+|%\w+=", "", name).lower().split())
@@ -40,7 +44,7 @@ class Journal:
     profile: str
     budget: str | None
     only: list[str]
-    suite: str = field(default_factory=lambda: f"{datetime.now():%Y%m%dT%H%M%S}-{secrets.token_hex(4)}")
+    suite: str = field(default_factory=new_suite_id)
     nodes: int = field(default_factory=launch.nodes)
     #: By ReFrame's name, in the order in which they ended.
     launches: dict[str, Launch] = field(default_factory=dict)

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,22 +15,33 @@ GRACE_SECONDS = 2.0
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
+def _heeded() -> list[signal.Signals]:
+    """Under nohup, SIGHUP stays ignored."""
+    return [number for number in _STOPS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
+
+
 @contextmanager
-def exit_on_signals() -> Iterator[None]:
-    """Turns the first signal into an exception, and lets no second one cut the cleaning up short."""
-    heeded = [number for number in _STOPS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
-
-    def leave(number: int, _: object) -> None:
-        for each in heeded:
-            signal.signal(each, lambda *_: None)
-        sys.exit(128 + number)
-
-    before = {number: signal.signal(number, leave) for number in heeded}
+def on_stop(action: Callable[[int], None]) -> Iterator[None]:
+    """In place of dying from a signal that asks for a stop. `action` gets its number."""
+    before = {number: signal.signal(number, lambda number, _: action(number)) for number in _heeded()}
     try:
         yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def exit_on_signals() -> Iterator[None]:
+    """Turns the first signal into an exception, and lets no second one cut the cleaning up short."""
+
+    def leave(number: int) -> None:
+        for each in _heeded():
+            signal.signal(each, lambda *_: None)
+        sys.exit(128 + number)
+
+    with on_stop(leave):
+        yield
 
 
 def _family(leader: int) -> set[int]:

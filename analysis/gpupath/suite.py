@@ -11,12 +11,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from gpupath import bench, junit, reader, references, sites, verdict
+from gpupath import bench, junit, processes, reader, references, sites, verdict
 from gpupath.errors import Refusal
 from gpupath.journal import FILE, Journal, Launch, plain_name, records_stem, unused_name
 from gpupath.results import Results
@@ -69,19 +68,6 @@ def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
     command += [f"--exclude=^{re.escape(name.replace(' ', ''))}$" for name in journal.launches]
     command += [f"--setvar={name}={value}" for name, value in variables.items()]
     return [*command, "--exec-policy", "serial", "--exec-order", "name", "--nocolor", "--run"]
-
-
-@contextmanager
-def on_stop(action: Callable[[], None]) -> Iterator[None]:
-    """In place of dying from a signal that asks for a stop."""
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    heeded = [signal.SIGINT, signal.SIGTERM] + ([] if under_nohup else [signal.SIGHUP])
-    before = {number: signal.signal(number, lambda *_: action()) for number in heeded}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 class _Session:
@@ -217,7 +203,7 @@ def carry_out(
     """Runs what is left, unless already `stopped`. Gives all the results, and what their verdict rests on."""
     folder = folder.resolve()
     session = _Session(folder, journal, progress)
-    with on_stop(session.stop):
+    with processes.on_stop(lambda _: session.stop()):
         mishaps = [] if journal.finished else [_STOPPED] if stopped else session.run(variables)
         results, basis = _judge(folder, journal, mishaps)
         _keep_mishaps(folder, results.mishaps)

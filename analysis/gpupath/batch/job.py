@@ -1,7 +1,6 @@
 """The launches of one job, their folder and their report."""
 
 import os
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -10,6 +9,7 @@ from pathlib import Path
 from gpupath import allocation, bench, launch, processes, reader, suite
 from gpupath.doctor import pci
 from gpupath.errors import Refusal
+from gpupath.journal import new_suite_id
 from gpupath.results import Results
 
 GPUS_PER_NODE = "GPUPATH_GPUS_PER_NODE"
@@ -35,7 +35,7 @@ class Job:
     def __init__(self, output: Path | None) -> None:
         self.folder = suite.new_folder(output or default_folder()).absolute()
         self.records = self.folder / "records"
-        self.suite = f"{datetime.now():%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"
+        self.suite = new_suite_id()
         self.mishaps: list[str] = []
         self.hosts = allocation.hosts()
         print(f"Results go to {self.folder}", flush=True)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gpupath import bench, jobs, processes
+from gpupath import bench, jobs, launch, processes
 from gpupath.doctor import findings, machine
 from gpupath.doctor.cures import Healer
 from gpupath.doctor.findings import Finding
@@ -85,7 +85,7 @@ def _other_launchers() -> list[Operation]:
     if on_path and version(on_path) != version(own):
         launchers.append(replace(HOST_SEND, name="mpirun", title="job under the mpirun on PATH", launcher=(on_path,)))
     if "SLURM_JOB_ID" in os.environ and (srun := shutil.which("srun")):
-        nodes = min(2, int(os.environ.get("SLURM_JOB_NUM_NODES", "1")))
+        nodes = min(2, launch.nodes())
         launcher = (srun, "--overlap", "--overcommit", f"--nodes={nodes}")
         launchers.append(replace(HOST_SEND, name="srun", title="job under srun", launcher=launcher))
     return launchers
