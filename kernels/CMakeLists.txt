@@ -1,4 +1,5 @@
-add_library(gpupath_kernels STATIC bytes_cpu.cpp host_io_portable.cpp matrix_cpu.cpp stencil_cpu.cpp)
+file(GLOB twins CONFIGURE_DEPENDS *_cpu.cpp)
+add_library(gpupath_kernels STATIC ${twins} host_io_portable.cpp)
 target_include_directories(gpupath_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -6,7 +7,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(with_cuda)
-  target_sources(gpupath_kernels PRIVATE bytes.cu matrix.cu peer.cu stencil.cu stencil_faces.cu stencil_step.cu)
+  file(GLOB kernels CONFIGURE_DEPENDS *.cu)
+  target_sources(gpupath_kernels PRIVATE ${kernels})
   target_compile_options(gpupath_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>)
 else()
   target_sources(gpupath_kernels PRIVATE without_cuda.cpp)

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -76,9 +77,13 @@ class Runtime {
     // Its kernels go ahead of the waiting blocks of others.
     virtual OwnedStream create_urgent_stream() = 0;
     virtual OwnedEvent create_event() = 0;
+    // A thread that waits for it sleeps, where it would otherwise spin.
+    virtual OwnedEvent create_blocking_event() = 0;
     virtual void copy(void* to, const void* from, std::size_t bytes, CUstream_st*) = 0;
     // Copies in no order among themselves, which one `launch` starts.
     virtual OwnedGraph copy_graph(const std::vector<Copy>&) = 0;
+    // What `enqueue` puts on the stream, which is recorded and not run.
+    virtual OwnedGraph capture(CUstream_st*, const std::function<void()>& enqueue) = 0;
     virtual void launch(CUgraphExec_st*, CUstream_st*) = 0;
     virtual void set(void* to, std::byte value, std::size_t bytes, CUstream_st*) = 0;
     virtual void record(CUevent_st*, CUstream_st*) = 0;

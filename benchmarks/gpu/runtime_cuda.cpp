@@ -174,11 +174,8 @@ class Cuda final : public Runtime {
         return stream_of_priority(highest);
     }
 
-    OwnedEvent create_event() override {
-        cudaEvent_t event = nullptr;
-        CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
-        return {event, cudaEventDestroy};
-    }
+    OwnedEvent create_event() override { return event_with(0); }
+    OwnedEvent create_blocking_event() override { return event_with(cudaEventBlockingSync); }
 
     void copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) override {
         CUDA_CALL(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, stream);
@@ -193,9 +190,25 @@ class Cuda final : public Runtime {
                 CUDA_CALL(cudaGraphAddMemcpyNode1D, &node, graph, nullptr, 0, to, from, bytes, cudaMemcpyDefault);
             }
         }
-        cudaGraphExec_t ready = nullptr;
-        CUDA_CALL(cudaGraphInstantiate, &ready, graph, 0);
-        return {ready, cudaGraphExecDestroy};
+        return instantiate(graph);
+    }
+
+    OwnedGraph capture(cudaStream_t stream, const std::function<void()>& enqueue) override {
+        cudaGraph_t graph = nullptr;
+        CUDA_CALL(cudaStreamBeginCapture, stream, cudaStreamCaptureModeThreadLocal);
+        std::exception_ptr failure;
+        try {
+            enqueue();
+        } catch (...) {
+            failure = std::current_exception();
+        }
+        const cudaError_t status = cudaStreamEndCapture(stream, &graph);
+        const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owner(graph, cudaGraphDestroy);
+        if (failure) {
+            std::rethrow_exception(failure);
+        }
+        check(status, "cudaStreamEndCapture", __LINE__);
+        return instantiate(graph);
     }
 
     void launch(cudaGraphExec_t graph, cudaStream_t stream) override { CUDA_CALL(cudaGraphLaunch, graph, stream); }
@@ -213,6 +226,18 @@ class Cuda final : public Runtime {
     void drain() noexcept override { cudaDeviceSynchronize(); }
 
   private:
+    static OwnedEvent event_with(unsigned flags) {
+        cudaEvent_t event = nullptr;
+        CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming | flags);
+        return {event, cudaEventDestroy};
+    }
+
+    static OwnedGraph instantiate(cudaGraph_t graph) {
+        cudaGraphExec_t ready = nullptr;
+        CUDA_CALL(cudaGraphInstantiate, &ready, graph, 0);
+        return {ready, cudaGraphExecDestroy};
+    }
+
     static OwnedStream stream_of_priority(int priority) {
         cudaStream_t stream = nullptr;
         CUDA_CALL(cudaStreamCreateWithPriority, &stream, cudaStreamNonBlocking, priority);

@@ -17,7 +17,7 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::int64_t bounded(const Axis& axis, std::string_view text) {
-    const std::int64_t number = parse_size(trimmed(text));
+    const std::int64_t number = (axis.kind == Axis::Kind::time ? parse_microseconds : parse_size)(trimmed(text));
     if (number < axis.min || number > axis.max) {
         throw Refusal(fmt::format("{} is outside {}", text, axis.allowed()));
     }
@@ -56,6 +56,9 @@ std::vector<Value> values_of(const Axis& axis, std::string_view item) {
 }  // namespace
 
 std::vector<Value> Axis::parse(std::string_view text) const try {
+    if (kind == Kind::text) {
+        return {std::string(text)};
+    }
     std::vector<Value> values;
     for (std::size_t begin = 0; begin <= text.size();) {
         const std::size_t end = std::min(text.find(',', begin), text.size());
@@ -75,8 +78,11 @@ std::string Axis::format(const Value& value) const {
     if (const auto* word = std::get_if<std::string>(&value)) {
         return *word;
     }
-    // Counts such as a matrix's order read better in full.
     const std::int64_t number = std::get<std::int64_t>(value);
+    if (kind == Kind::time) {
+        return format_microseconds(number);
+    }
+    // Counts such as a matrix's order read better in full.
     return max > (1 << 20) ? format_size(number) : std::to_string(number);
 }
 

@@ -13,12 +13,16 @@ using Value = std::variant<std::int64_t, std::string>;
 
 // One dimension of a benchmark: words if it has choices, else whole numbers from `min` to `max`.
 struct Axis {
+    // A time is in whole microseconds. Text, such as a file's name, is taken as it is, and only options have it.
+    enum class Kind : std::uint8_t { plain, time, text };
+
     std::string name;
     std::string help;
     std::string defaults;  // as on the command line
     std::vector<std::string> choices = {};
     std::int64_t min = 1;
     std::int64_t max = 1;
+    Kind kind = Kind::plain;
 
     // Reads a list such as a,b or 0,8:4M, dropping repeats. Throws a Refusal that names the flag.
     [[nodiscard]] std::vector<Value> parse(std::string_view text) const;

@@ -117,6 +117,12 @@ void Case::report_derived(const std::string& name, const std::string& unit, bool
     result_.metrics.push_back({name, {unit, 1, higher_is_better}, {.value = value, .ci95 = range}});
 }
 
+void Case::report_figure(const std::string& name, const std::string& unit, bool higher_is_better, double value,
+                         const std::string& statistic) {
+    report_metric(
+        {.name = name, .scale = {unit, 1, higher_is_better}, .summary = {.value = value}, .statistic = statistic});
+}
+
 bool Case::has_time_for(double seconds) {
     return team_.maximum({seconds_measuring_ + seconds})[0] <= request_.settings.budget;
 }

@@ -20,6 +20,7 @@ class Case {
 
     [[nodiscard]] const Params& params() const { return result_.params; }
     [[nodiscard]] const Params& options() const { return request_.settings.options; }
+    [[nodiscard]] const Settings& settings() const { return request_.settings; }
     [[nodiscard]] const World& world() const { return world_; }
     [[nodiscard]] Team& team() const { return team_; }
     [[nodiscard]] int rank() const { return team_.rank(); }
@@ -42,6 +43,11 @@ class Case {
     // A figure that is worked out from other metrics' medians, as rank 0 gives it.
     void report_derived(const std::string& name, const std::string& unit, bool higher_is_better, double value,
                         Interval range);
+    // One with no interval, as rank 0 gives it. The statistic says what it is, such as a count.
+    void report_figure(const std::string& name, const std::string& unit, bool higher_is_better, double value,
+                       const std::string& statistic);
+    // For a benchmark that keeps its own statistics, as rank 0 gives it.
+    void report_metric(Metric metric) { result_.metrics.push_back(std::move(metric)); }
     // Whether what is left of the budget holds this much more. Collective.
     bool has_time_for(double seconds);
 

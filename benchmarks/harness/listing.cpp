@@ -17,11 +17,14 @@ Json json_of(const std::vector<Axis>& axes) {
         for (const Value& value : axis.parse(axis.defaults)) {
             entry["defaults"].push_back(gpupath::json_of(value));
         }
-        if (axis.choices.empty()) {
+        if (axis.kind != Axis::Kind::plain) {
+            entry["kind"] = axis.kind == Axis::Kind::time ? "time" : "text";
+        }
+        if (!axis.choices.empty()) {
+            entry["choices"] = axis.choices;
+        } else if (axis.kind != Axis::Kind::text) {
             entry["min"] = axis.min;
             entry["max"] = axis.max;
-        } else {
-            entry["choices"] = axis.choices;
         }
         all.push_back(entry);
     }
@@ -31,6 +34,9 @@ Json json_of(const std::vector<Axis>& axes) {
 }  // namespace
 
 std::string describe(const Axis& axis) {
+    if (axis.kind == Axis::Kind::text) {
+        return axis.defaults.empty() ? axis.help : fmt::format("{} (default {})", axis.help, axis.defaults);
+    }
     return fmt::format("{}: {} (default {})", axis.help, axis.allowed(), axis.defaults);
 }
 

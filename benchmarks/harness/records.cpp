@@ -72,11 +72,14 @@ Json run_json(const Request& request, const World& world, const std::string& run
 
 Json metric_json(const Metric& metric, int ranks) {
     const Summary& s = metric.summary;
+    const std::string usual = s.derived() ? "derived" : "median";
     Json entry = {{"unit", metric.scale.unit},
                   {"better", metric.scale.is_rate ? "higher" : "lower"},
                   {"value", s.value},
-                  {"statistic", s.derived() ? "derived" : "median"},
-                  {"ci95", {s.ci95.low, s.ci95.high}}};
+                  {"statistic", metric.statistic.empty() ? usual : metric.statistic}};
+    if (!metric.bare()) {
+        entry["ci95"] = {s.ci95.low, s.ci95.high};
+    }
     if (!s.derived()) {
         entry.update({{"mean", s.mean},
                       {"sd", s.sd},
@@ -95,6 +98,12 @@ Json metric_json(const Metric& metric, int ranks) {
     // Four digits, since there can be millions.
     for (const double value : metric.per_pair) {
         entry["per_pair"].push_back(std::stod(fmt::format("{:.4g}", value)));
+    }
+    for (const auto& [name, value] : metric.figures) {
+        entry[name] = value;
+    }
+    for (const auto& [name, columns] : metric.arrays) {
+        entry[name] = columns;
     }
     if (const Ceiling& ceiling = metric.scale.ceiling; !ceiling.direction.empty()) {
         entry["ceiling"] = {{"direction", ceiling.direction}, {"factor", ceiling.factor}};

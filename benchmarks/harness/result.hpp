@@ -37,6 +37,13 @@ struct Metric {
     Summary summary;
     std::map<int, double> per_rank = {};
     std::vector<double> per_pair = {};
+    // What the value is, unless it is a median or derived. With no samples it then has no interval.
+    std::string statistic = {};
+    // Further keys of its record: single figures such as percentiles, and short arrays such as a histogram's.
+    std::map<std::string, double> figures = {};
+    std::map<std::string, std::map<std::string, std::vector<double>>> arrays = {};
+
+    [[nodiscard]] bool bare() const { return !statistic.empty() && summary.samples == 0; }
 };
 
 // Whose figures a metric's `per_pair` holds.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <set>
@@ -51,7 +52,12 @@ std::string title_of(const Metric& metric) { return fmt::format("{} ({})", metri
 
 std::size_t width_of(const Metric& metric) { return std::max(metric_width, title_of(metric).size() + 2); }
 
-std::string cell_of(const Summary& s) {
+std::string cell_of(const Metric& metric) {
+    const Summary& s = metric.summary;
+    if (metric.bare()) {
+        const bool whole = s.value == std::round(s.value);
+        return fmt::format("{} {:7}", whole ? fmt::format("{:.0f}", s.value) : format_figure(s.value), "");
+    }
     if (s.derived()) {
         return fmt::format("{:.0f} {:>7}", s.value, fmt::format("{:.0f}..{:.0f}", s.ci95.low, s.ci95.high));
     }
@@ -111,7 +117,7 @@ void Table::add(const Result& result) {
         row += fmt::format("{:<{}}", axis->format(result.params.at(axis->name)), width);
     }
     for (const Metric* metric : main_metrics(benchmark_, result)) {
-        row += fmt::format("{:>{}}", cell_of(metric->summary), width_of(*metric));
+        row += fmt::format("{:>{}}", cell_of(*metric), width_of(*metric));
     }
     row += result.status == Status::failed ? "FAILED: " + result.reason : "";
     // OSU leaves the user to guess how the bytes went.

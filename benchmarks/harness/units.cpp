@@ -62,6 +62,30 @@ double parse_duration(std::string_view text) {
     throw Refusal(fmt::format("'{}' is not a time above zero such as 500us, 20ms or 1.5s", text));
 }
 
+std::int64_t parse_microseconds(std::string_view text) {
+    if (text == "0" || text == "0us" || text == "0ms" || text == "0s") {
+        return 0;
+    }
+    const double time = 1e6 * parse_duration(text);
+    if (time > 1e15) {
+        throw Refusal(fmt::format("'{}' is too long", text));
+    }
+    if (std::abs(time - std::round(time)) > 1e-12 * time) {
+        throw Refusal(fmt::format("'{}' is not a whole number of microseconds", text));
+    }
+    return std::llround(time);
+}
+
+std::string format_microseconds(std::int64_t time) {
+    if (time % 1000 != 0) {
+        return fmt::format("{}us", time);
+    }
+    if (time % 1'000'000 != 0) {
+        return fmt::format("{}ms", time / 1000);
+    }
+    return time == 0 ? "0" : fmt::format("{}s", time / 1'000'000);
+}
+
 std::string format_size(std::int64_t size) {
     std::string suffix;
     for (const char prefix : prefixes) {

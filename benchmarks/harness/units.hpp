@@ -10,9 +10,13 @@ namespace gpupath {
 std::int64_t parse_size(std::string_view text);
 // A positive number followed by us, ms or s. Returns seconds.
 double parse_duration(std::string_view text);
+// The same, or 0, in whole microseconds.
+std::int64_t parse_microseconds(std::string_view text);
 
 // The shortest exact form that parse_size reads back, such as 4M.
 std::string format_size(std::int64_t size);
+// Likewise for parse_microseconds, such as 10ms.
+std::string format_microseconds(std::int64_t time);
 // For people, such as 1.5 GiB.
 std::string format_bytes(double bytes);
 // Four significant digits, and no exponent below a million.

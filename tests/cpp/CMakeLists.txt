@@ -3,8 +3,8 @@ find_package(doctest REQUIRED)
 # The tests are quick to run and slow to optimise.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
 
-add_executable(gpupath-unit-tests main.cpp axes_test.cpp statistics_test.cpp decomposition_test.cpp
-               checks_test.cpp diagnosis_test.cpp halo_test.cpp host_test.cpp kernels_test.cpp schedule_test.cpp)
+file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
+add_executable(gpupath-unit-tests main.cpp ${tests})
 target_compile_definitions(gpupath-unit-tests PRIVATE GPUPATH_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 target_link_libraries(gpupath-unit-tests PRIVATE gpupath_benchmarks doctest::doctest)
 
