@@ -56,6 +56,8 @@ void* function(const char* name) {
     return handle == nullptr ? nullptr : dlsym(handle, name);
 }
 
+bool load() { return library() != nullptr || dlopen("libucp.so.0", RTLD_NOW) != nullptr; }
+
 std::string version() {
     const auto text = typed<const char*()>("ucp_get_version_string");
     return text == nullptr ? "" : text();

@@ -7,6 +7,8 @@ namespace gpupath::ucx {
 
 // A function of that UCX, or null.
 void* function(const char* name);
+// Whether there is one, after loading the node's own if MPI has none.
+bool load();
 // Empty if this MPI has none.
 std::string version();
 

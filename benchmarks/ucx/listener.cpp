@@ -20,6 +20,7 @@ constexpr std::uint32_t no_call = ~0U;
 bool asked_by_us = false;
 std::mutex text_mutex;
 std::string text;
+thread_local std::string* overheard = nullptr;
 std::atomic<std::uint32_t> send_flags = no_call;
 std::atomic<std::uint32_t> receive_flags = no_call;
 std::atomic<void*> latest_worker = nullptr;
@@ -47,22 +48,33 @@ Listening::~Listening() {
     }
 }
 
+Overhearing::Overhearing(std::string& tables) { overheard = &tables; }
+Overhearing::~Overhearing() { overheard = nullptr; }
+
 std::string heard() {
     const std::scoped_lock lock(text_mutex);
     return text;
 }
 
-std::string held() {
+std::string printed(const std::function<void(std::FILE*)>& print) {
     char* data = nullptr;
     std::size_t size = 0;
-    std::FILE* stream = latest_worker == nullptr ? nullptr : open_memstream(&data, &size);
+    std::FILE* stream = open_memstream(&data, &size);
     if (stream == nullptr) {
         return {};
     }
-    reinterpret_cast<void (*)(void*, std::FILE*)>(function("ucp_worker_print_info"))(latest_worker, stream);
+    print(stream);
     static_cast<void>(std::fclose(stream));
     const std::unique_ptr<char, void (*)(void*)> owner(data, std::free);
     return {data, size};
+}
+
+std::string held() {
+    return printed([](std::FILE* stream) {
+        if (latest_worker != nullptr) {
+            reinterpret_cast<void (*)(void*, std::FILE*)>(function("ucp_worker_print_info"))(latest_worker, stream);
+        }
+    });
 }
 
 void forget_manners() { send_flags = receive_flags = no_call; }
@@ -76,7 +88,7 @@ void ucs_log_print_compact(const char* lines) {
     const bool table = lines[0] == '|' || lines[0] == '+';
     if (table) {
         const std::scoped_lock lock(text_mutex);
-        text.append(lines).append("\n");
+        (overheard != nullptr ? *overheard : text).append(lines).append("\n");
     }
     if (!table || !asked_by_us) {
         reinterpret_cast<decltype(&ucs_log_print_compact)>(function("ucs_log_print_compact"))(lines);

@@ -5,6 +5,8 @@
 // Noting that flag is all that happens in a timed iteration.
 #pragma once
 
+#include <cstdio>
+#include <functional>
 #include <string>
 
 #include "benchmarks/ucx/tables.hpp"
@@ -19,6 +21,18 @@ class Listening {
     Listening(const Listening&) = delete;
     Listening& operator=(const Listening&) = delete;
 };
+
+// While it lives, the tables that this thread makes UCX print go to `tables`, and are not taken for MPI's.
+class Overhearing {
+  public:
+    explicit Overhearing(std::string& tables);
+    ~Overhearing();
+    Overhearing(const Overhearing&) = delete;
+    Overhearing& operator=(const Overhearing&) = delete;
+};
+
+// What one of UCX's print_info functions writes.
+std::string printed(const std::function<void(std::FILE*)>& print);
 
 // The tables that UCX has printed so far.
 std::string heard();

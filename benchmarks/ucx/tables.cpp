@@ -4,8 +4,11 @@
 #include <array>
 #include <charconv>
 #include <limits>
+#include <span>
 #include <sstream>
 #include <string_view>
+
+#include "benchmarks/ucx/read_tables.hpp"
 
 namespace gpupath::ucx {
 namespace {
@@ -55,17 +58,20 @@ std::optional<Row> row_of(const std::vector<std::string>& cells) {
     return Row{*first, *last, estimate, cells[1].substr(estimate ? 4 : 0), cells[2]};
 }
 
+struct Form {
+    Step step;
+    Text name;
+    Text local;
+    Text remote;
+};
+
+constexpr std::array message_forms{Form{Step::announce, "tagged message by ucp_tag_send*", " from ", " to "},
+                                   Form{Step::fetch, "rendezvous data fetch", " into ", " from "},
+                                   Form{Step::deliver, "rendezvous data send", " from ", " to "}};
+constexpr std::array read_forms{Form{Step::fetch, "remote memory read by ucp_get*", " into ", " from "}};
+
 // As in "rendezvous data fetch(multi) into cuda/GPU0 from host".
-std::optional<Table> table_of(Text title, const std::string& scope) {
-    struct Form {
-        Step step;
-        Text name;
-        Text local;
-        Text remote;
-    };
-    constexpr std::array forms{Form{Step::announce, "tagged message by ucp_tag_send*", " from ", " to "},
-                               Form{Step::fetch, "rendezvous data fetch", " into ", " from "},
-                               Form{Step::deliver, "rendezvous data send", " from ", " to "}};
+std::optional<Table> table_of(Text title, const std::string& scope, std::span<const Form> forms) {
     for (const Form& form : forms) {
         const Text rest = after(title, form.name);
         const Text flags = rest.starts_with('(') ? rest.substr(0, rest.find(')')) : Text{};
@@ -133,9 +139,7 @@ Choice choice_of(const std::string& protocol, const std::string& lanes, const Si
 
 Text as_remote(const Side& side) { return side.memory == "generic" ? "host" : Text(side.memory); }
 
-}  // namespace
-
-std::vector<Table> parse_tables(const std::string& text) {
+std::vector<Table> parse(const std::string& text, std::span<const Form> forms) {
     std::vector<Table> tables;
     std::string scope;
     bool in_table = false;
@@ -147,7 +151,7 @@ std::vector<Table> parse_tables(const std::string& text) {
             in_table = false;
         }
         if (cells.size() == 1 || cells.size() == 2) {
-            if (const auto table = table_of(cells.back(), scope)) {
+            if (const auto table = table_of(cells.back(), scope, forms)) {
                 tables.push_back(*table);
                 in_table = true;
             }
@@ -156,6 +160,17 @@ std::vector<Table> parse_tables(const std::string& text) {
         }
     }
     return tables;
+}
+
+}  // namespace
+
+std::vector<Table> parse_tables(const std::string& text) { return parse(text, message_forms); }
+std::vector<Table> parse_read_tables(const std::string& text) { return parse(text, read_forms); }
+
+std::optional<Choice> follow_read(const Side& reader, const std::string& remote, const std::string& scope,
+                                  std::size_t bytes) {
+    const auto row = row_for(reader, Step::fetch, scope, remote, bytes);
+    return row ? std::optional(choice_of(row->protocol, row->lanes, reader)) : std::nullopt;
 }
 
 std::optional<Choice> follow(const Side& sender, const Side& receiver, const std::string& scope, std::size_t bytes) {

@@ -1,0 +1,26 @@
+#include "benchmarks/paths/remote_region.hpp"
+
+namespace gpupath {
+
+RemoteRegion::RemoteRegion(Link& link, int owner, const Buffer& memory) : link_(link), owner_(owner) {
+    Team& team = link.team_;
+    const bool owns = team.rank() == owner;
+    const std::string key = team.gather(owns ? link.worker_->expose(memory) : "").at(owner);
+    const Team::Values told =
+        team.maximum({owns ? static_cast<double>(memory.bytes) : 0, owns && memory.kind->on_device ? 1.0 : 0.0});
+    bytes_ = static_cast<std::size_t>(told[0]);
+    on_device_ = told[1] != 0;
+    if (link.connections_.contains(owner)) {
+        region_ = link.worker_->attach(link.connections_[owner], key);
+    }
+}
+
+Ticket RemoteRegion::read(std::size_t offset, const Buffer& into) {
+    if (region_ < 0) {
+        throw std::logic_error("a remote region was read by a rank that has no link to its owner");
+    }
+    link_.read_.note(into, owner_, on_device_);
+    return link_.worker_->get(region_, offset, into);
+}
+
+}  // namespace gpupath

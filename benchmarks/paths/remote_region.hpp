@@ -1,0 +1,28 @@
+// Memory of one rank that its peers read with ucp_get_nbx.
+//
+// Over InfiniBand, RoCE and shared memory the owner does nothing. Elsewhere, as over TCP or between host and device
+// memory on one node, UCX emulates the read with messages, which the owner answers in Link::progress.
+#pragma once
+
+#include "benchmarks/paths/link.hpp"
+
+namespace gpupath {
+
+class RemoteRegion {
+  public:
+    // Collective. `memory`, on the host or the device, counts only on `owner`. It stays exposed as long as the link.
+    RemoteRegion(Link& link, int owner, const Buffer& memory);
+
+    [[nodiscard]] std::size_t bytes() const { return bytes_; }
+    // On a peer of the owner: starts to fill `into` from `offset`. Reads in flight together end in any order.
+    Ticket read(std::size_t offset, const Buffer& into);
+
+  private:
+    Link& link_;
+    int owner_;
+    int region_ = -1;
+    std::size_t bytes_ = 0;
+    bool on_device_ = false;
+};
+
+}  // namespace gpupath

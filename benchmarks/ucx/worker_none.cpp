@@ -1,0 +1,12 @@
+#include "benchmarks/harness/errors.hpp"
+#include "benchmarks/ucx/worker.hpp"
+
+namespace gpupath::ucx {
+
+std::unique_ptr<Worker> open_worker(const std::string& /*device*/) {
+    throw Skip(
+        "this build found no UCX headers (ucp/api/ucp.h); install those of UCX 1.16 or later, name their prefix in "
+        "CMAKE_PREFIX_PATH and build again");
+}
+
+}  // namespace gpupath::ucx
