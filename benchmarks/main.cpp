@@ -9,6 +9,7 @@ Benchmark transfer_benchmark();
 Benchmark p2p_benchmark();
 Benchmark halo_benchmark();
 Benchmark pairs_benchmark();
+Benchmark control_benchmark();
 Benchmark probe_benchmark();
 
 }  // namespace gpupath
@@ -19,7 +20,9 @@ int main(int argc, char** argv) {
         close_nccl();
         close_mapping();
     };
-    return run_program({matrix_benchmark(), transfer_benchmark(), p2p_benchmark(), halo_benchmark(), pairs_benchmark(),
-                        probe_benchmark()},
-                       clean_up, argc, argv);
+    const std::vector benchmarks{
+        matrix_benchmark(), transfer_benchmark(), p2p_benchmark(),   halo_benchmark(),
+        pairs_benchmark(),  control_benchmark(),  probe_benchmark(),
+    };
+    return run_program(benchmarks, clean_up, argc, argv);
 }

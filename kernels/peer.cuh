@@ -1,24 +1,12 @@
 // The device's side of an Endpoint. Every thread of a one-dimensional grid makes the same calls.
 #pragma once
 
-#include "kernels/launch.cuh"
 #include "kernels/peer.hpp"
+#include "kernels/waiting.cuh"
 
 namespace gpupath::kernels {
 
 static_assert(most_links <= block_threads);
-
-template <class Word>
-__device__ inline volatile Word& uncached(Word& word) {
-    return word;
-}
-
-__device__ inline std::uint64_t nanoseconds() {
-    std::uint64_t now = 0;
-    // NOLINTNEXTLINE(portability-no-assembler): CUDA has no call for it
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    return now;
-}
 
 // Returns false if the wait was given up.
 template <class Condition>

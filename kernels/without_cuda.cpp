@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "kernels/bytes.hpp"
+#include "kernels/control.hpp"
 #include "kernels/matrix.hpp"
 #include "kernels/stencil.hpp"
 
@@ -13,6 +14,7 @@ namespace {
 }  // namespace
 
 const ByteKernels& cuda_bytes() { absent(); }
+const ControlKernels& cuda_control() { absent(); }
 const MatrixKernels& cuda_matrix() { absent(); }
 const PeerKernels& cuda_peer() { absent(); }
 const StencilKernels& cuda_stencil() { absent(); }

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cmath>
 #include <cstring>
 #include <ctime>
 #include <filesystem>
@@ -88,6 +89,9 @@ Json metric_json(const Metric& metric, int ranks) {
                       {"max", s.max},
                       {"samples", s.samples},
                       {"batches", s.batches}});
+        if (std::isnan(s.p99)) {
+            entry.erase("p99");
+        }
     }
     if (metric.per_rank.size() > 1) {
         entry["per_rank"] = Json(static_cast<std::size_t>(ranks), Json());

@@ -15,6 +15,7 @@ namespace gpupath {
 namespace {
 
 constexpr std::size_t metric_width = 19;
+constexpr std::size_t bare_width = 11;
 
 void print_line(const std::string& line) {
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
@@ -50,13 +51,14 @@ std::vector<const Metric*> main_metrics(const Benchmark& benchmark, const Result
 
 std::string title_of(const Metric& metric) { return fmt::format("{} ({})", metric.name, metric.scale.unit); }
 
-std::size_t width_of(const Metric& metric) { return std::max(metric_width, title_of(metric).size() + 2); }
+std::size_t width_of(const Metric& metric) {
+    return std::max(metric.bare() ? bare_width : metric_width, title_of(metric).size() + 2);
+}
 
 std::string cell_of(const Metric& metric) {
     const Summary& s = metric.summary;
     if (metric.bare()) {
-        const bool whole = s.value == std::round(s.value);
-        return fmt::format("{} {:7}", whole ? fmt::format("{:.0f}", s.value) : format_figure(s.value), "");
+        return s.value == std::round(s.value) ? fmt::format("{:.0f}", s.value) : format_figure(s.value);
     }
     if (s.derived()) {
         return fmt::format("{:.0f} {:>7}", s.value, fmt::format("{:.0f}..{:.0f}", s.ci95.low, s.ci95.high));

@@ -1,0 +1,193 @@
+// Each block projects its own sensors and drives its own coils, so every word crosses PCIe once.
+#include "kernels/control.hpp"
+#include "kernels/waiting.cuh"
+
+namespace gpupath::kernels {
+namespace {
+
+constexpr int warp = 32;
+static_assert(2 * most_modes <= channels_per_block);
+
+struct Slice {
+    int begin;
+    int count;
+};
+
+__device__ Slice slice_of(int channels) {
+    // Whole warps, so that their loads and stores stay aligned.
+    const int each = ((channels - 1) / static_cast<int>(gridDim.x) / warp + 1) * warp;
+    const int begin = min(channels, each * static_cast<int>(blockIdx.x));
+    return {begin, min(each, channels - begin)};
+}
+
+// Returns false if it took too long.
+template <class Condition>
+__device__ bool await(std::uint64_t patience_ns, Condition met) {
+    constexpr unsigned polls_between_checks = 1024;
+    std::uint64_t start = 0;
+    for (unsigned polls = 1; !met(); ++polls) {
+        if (polls == polls_between_checks) {
+            start = nanoseconds();
+        } else if (polls % polls_between_checks == 0 && nanoseconds() - start > patience_ns) {
+            return false;
+        }
+    }
+    return true;
+}
+
+// A warp for each mode. Gain and phase are linear, so a block can apply them to its part of the sum.
+template <class Store>
+__device__ void project(const ControlLaw& law, Slice sensors, const float* samples, Store store) {
+    const int lane = static_cast<int>(threadIdx.x) % warp;
+    for (int row = 2 * (static_cast<int>(threadIdx.x) / warp); row < 2 * law.modes;
+         row += 2 * channels_per_block / warp) {
+        const float* weights = law.sensors + row * law.inputs + sensors.begin;
+        const float real = __ldg(law.gains + row);
+        const float imaginary = __ldg(law.gains + row + 1);
+        float a = 0;
+        float b = 0;
+#pragma unroll
+        for (int first = 0; first < channels_per_block; first += warp) {
+            if (const int i = first + lane; i < sensors.count) {
+                a += __ldg(weights + i) * samples[i];
+                b += __ldg(weights + law.inputs + i) * samples[i];
+            }
+        }
+        for (int distance = warp / 2; distance > 0; distance /= 2) {
+            a += __shfl_xor_sync(~0U, a, distance);
+            b += __shfl_xor_sync(~0U, b, distance);
+        }
+        if (lane < 2) {
+            store(row + lane, lane == 0 ? real * a - imaginary * b : imaginary * a + real * b);
+        }
+    }
+}
+
+// Adds up all blocks' parts of this thread's row. Returns whether all were there.
+__device__ bool gather(const ControlLaw& law, const ControlPorts& ports, Tag tag, float& sum) {
+    bool complete = true;
+    float total = 0;
+#pragma unroll 8
+    for (unsigned block = 0; block < gridDim.x; ++block) {
+        const std::uint64_t word = uncached(ports.partial_sums[block * 2 * law.modes + threadIdx.x]);
+        complete &= tag_of(word) == tag;
+        total += __uint_as_float(word >> 32);
+    }
+    sum = total;
+    return complete;
+}
+
+// The rest of a cycle, once the block has its samples. Returns false if another block never came.
+__device__ bool respond(const ControlLaw& law, const ControlPorts& ports, Slice sensors, Slice coils,
+                        const float* samples, Tag tag, std::uint64_t patience_ns) {
+    __shared__ float amplitudes[2 * most_modes];  // NOLINT(modernize-avoid-c-arrays): shared memory
+    const auto thread = static_cast<int>(threadIdx.x);
+    project(law, sensors, samples, [&](int row, float part) {
+        if (gridDim.x == 1) {
+            amplitudes[row] = part;
+        } else {
+            uncached(ports.partial_sums[blockIdx.x * 2 * law.modes + row]) =
+                std::uint64_t{__float_as_uint(part)} << 32 | tag;
+        }
+    });
+    // The next cycle does not wait for a block with no coils, and could overwrite what such a block waited for.
+    const bool gathers = gridDim.x > 1 && coils.count > 0 && thread < 2 * law.modes;
+    const bool going = !gathers || await(patience_ns, [&] { return gather(law, ports, tag, amplitudes[thread]); });
+    if (__syncthreads_and(going ? 1 : 0) == 0) {
+        return false;
+    }
+    if (thread < coils.count) {
+        const float* weights = law.coils + coils.begin + thread;
+        float current = 0;
+#pragma unroll 8
+        for (int row = 0; row < 2 * law.modes; ++row) {
+            current += __ldg(weights + row * law.outputs) * amplitudes[row];
+        }
+        uncached(ports.out[coils.begin + thread]) = word_of(current, tag);
+    }
+    return true;
+}
+
+__device__ void give_receipt(const ControlPorts& ports, Tag tag, std::uint64_t start, bool fenced) {
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        const std::uint64_t receipt = (nanoseconds() - start) << 16 | tag;
+        if (fenced) {
+            __threadfence_system();
+        }
+        uncached(ports.receipts[blockIdx.x]) = receipt;
+    }
+}
+
+// A block with no sensors still has to learn the tag, from the last one.
+__device__ const std::uint32_t* input_of_thread(const ControlLaw& law, const ControlPorts& ports, Slice sensors) {
+    const auto thread = static_cast<int>(threadIdx.x);
+    return thread < max(1, sensors.count) ? ports.in + min(sensors.begin + thread, law.inputs - 1) : nullptr;
+}
+
+__global__ void __launch_bounds__(channels_per_block)
+    control_once(const ControlLaw law, const ControlPorts ports, std::uint64_t patience_ns) {
+    __shared__ float samples[channels_per_block];  // NOLINT(modernize-avoid-c-arrays): shared memory
+    __shared__ Tag tag;
+    const std::uint64_t start = nanoseconds();
+    const Slice sensors = slice_of(law.inputs);
+    if (const std::uint32_t* input = input_of_thread(law, ports, sensors); input != nullptr) {
+        const std::uint32_t word = uncached(*input);
+        samples[threadIdx.x] = sample_of(word);
+        if (threadIdx.x == 0) {
+            tag = tag_of(word);
+        }
+    }
+    __syncthreads();
+    if (respond(law, ports, sensors, slice_of(law.outputs), samples, tag, patience_ns) && ports.receipts != nullptr) {
+        give_receipt(ports, tag, start, false);
+    }
+}
+
+__global__ void __launch_bounds__(channels_per_block)
+    control_persistent(const ControlLaw law, const ControlPorts ports, Tag tag, std::uint64_t patience_ns) {
+    __shared__ float samples[channels_per_block];  // NOLINT(modernize-avoid-c-arrays): shared memory
+    const Slice sensors = slice_of(law.inputs);
+    const Slice coils = slice_of(law.outputs);
+    const std::uint32_t* input = input_of_thread(law, ports, sensors);
+    for (;; tag = tag_after(tag)) {
+        std::uint32_t word = tag;
+        if (input != nullptr) {
+            await(patience_ns, [&] {
+                word = uncached(*input);
+                return tag_of(word) == tag || tag_of(word) == stop_tag;
+            });
+            samples[threadIdx.x] = sample_of(word);
+        }
+        if (__syncthreads_and(tag_of(word) == tag ? 1 : 0) == 0) {
+            return;
+        }
+        const std::uint64_t start = ports.receipts != nullptr ? nanoseconds() : 0;
+        if (!respond(law, ports, sensors, coils, samples, tag, patience_ns)) {
+            return;
+        }
+        if (ports.receipts != nullptr) {
+            give_receipt(ports, tag, start, true);
+        }
+    }
+}
+
+void once(const ControlLaw& law, const ControlPorts& ports, std::uint64_t patience_ns, StreamHandle stream) {
+    control_once<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, patience_ns);
+    check_launch("control_once");
+}
+
+void persist(const ControlLaw& law, const ControlPorts& ports, Tag first, std::uint64_t patience_ns,
+             StreamHandle stream) {
+    control_persistent<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, first, patience_ns);
+    check_launch("control_persistent");
+}
+
+}  // namespace
+
+const ControlKernels& cuda_control() {
+    static constexpr ControlKernels kernels{once, persist};
+    return kernels;
+}
+
+}  // namespace gpupath::kernels
