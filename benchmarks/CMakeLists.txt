@@ -24,6 +24,7 @@ endif()
 
 add_library(gpupath_benchmarks STATIC ${sources})
 target_include_directories(gpupath_benchmarks PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(recording/format.cpp PROPERTIES COMPILE_OPTIONS -idirafter${GPUPATH_XXHASH_INCLUDE_DIR})
 target_link_libraries(gpupath_benchmarks
   PUBLIC gpupath_kernels MPI::MPI_CXX gpupath_fmt Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
