@@ -6,6 +6,7 @@ namespace gpupath::kernels {
 namespace {
 
 constexpr int warp = 32;
+constexpr int loads = channels_per_block / warp;
 static_assert(2 * most_modes <= channels_per_block);
 
 struct Slice {
@@ -39,19 +40,32 @@ __device__ bool await(std::uint64_t patience_ns, Condition met) {
 template <class Store>
 __device__ void project(const ControlLaw& law, Slice sensors, const float* samples, Store store) {
     const int lane = static_cast<int>(threadIdx.x) % warp;
+    float own[loads];  // NOLINT(modernize-avoid-c-arrays): registers
+#pragma unroll
+    for (int k = 0; k < loads; ++k) {
+        own[k] = k * warp + lane < sensors.count ? samples[k * warp + lane] : 0;
+    }
+#pragma unroll 2
     for (int row = 2 * (static_cast<int>(threadIdx.x) / warp); row < 2 * law.modes;
          row += 2 * channels_per_block / warp) {
-        const float* weights = law.sensors + row * law.inputs + sensors.begin;
+        const float* weights = law.sensors + row * law.inputs + sensors.begin + lane;
         const float real = __ldg(law.gains + row);
         const float imaginary = __ldg(law.gains + row + 1);
+        // All loads come first, so that they wait together.
+        float cosines[loads];  // NOLINT(modernize-avoid-c-arrays): registers
+        float sines[loads];    // NOLINT(modernize-avoid-c-arrays)
+#pragma unroll
+        for (int k = 0; k < loads; ++k) {
+            const bool there = k * warp + lane < sensors.count;
+            cosines[k] = there ? __ldg(weights + k * warp) : 0;
+            sines[k] = there ? __ldg(weights + law.inputs + k * warp) : 0;
+        }
         float a = 0;
         float b = 0;
 #pragma unroll
-        for (int first = 0; first < channels_per_block; first += warp) {
-            if (const int i = first + lane; i < sensors.count) {
-                a += __ldg(weights + i) * samples[i];
-                b += __ldg(weights + law.inputs + i) * samples[i];
-            }
+        for (int k = 0; k < loads; ++k) {
+            a += cosines[k] * own[k];
+            b += sines[k] * own[k];
         }
         for (int distance = warp / 2; distance > 0; distance /= 2) {
             a += __shfl_xor_sync(~0U, a, distance);
@@ -77,6 +91,32 @@ __device__ bool gather(const ControlLaw& law, const ControlPorts& ports, Tag tag
     return complete;
 }
 
+// Takes `rows` at a time, so that their loads wait together.
+template <int rows>
+__device__ void add_rows(const float* weights, int stride, const float* amplitudes, int& row, int end, float& sum) {
+#pragma unroll 1
+    for (; row + rows <= end; row += rows) {
+        float loaded[rows];  // NOLINT(modernize-avoid-c-arrays): registers
+#pragma unroll
+        for (int k = 0; k < rows; ++k) {
+            loaded[k] = __ldg(weights + (row + k) * stride);
+        }
+#pragma unroll
+        for (int k = 0; k < rows; ++k) {
+            sum += loaded[k] * amplitudes[row + k];
+        }
+    }
+}
+
+__device__ float current_of(const ControlLaw& law, int coil, const float* amplitudes) {
+    float sum = 0;
+    int row = 0;
+    add_rows<32>(law.coils + coil, law.outputs, amplitudes, row, 2 * law.modes, sum);
+    add_rows<8>(law.coils + coil, law.outputs, amplitudes, row, 2 * law.modes, sum);
+    add_rows<2>(law.coils + coil, law.outputs, amplitudes, row, 2 * law.modes, sum);
+    return sum;
+}
+
 // The rest of a cycle, once the block has its samples. Returns false if another block never came.
 __device__ bool respond(const ControlLaw& law, const ControlPorts& ports, Slice sensors, Slice coils,
                         const float* samples, Tag tag, std::uint64_t patience_ns) {
@@ -97,25 +137,21 @@ __device__ bool respond(const ControlLaw& law, const ControlPorts& ports, Slice 
         return false;
     }
     if (thread < coils.count) {
-        const float* weights = law.coils + coils.begin + thread;
-        float current = 0;
-#pragma unroll 8
-        for (int row = 0; row < 2 * law.modes; ++row) {
-            current += __ldg(weights + row * law.outputs) * amplitudes[row];
-        }
-        uncached(ports.out[coils.begin + thread]) = word_of(current, tag);
+        uncached(ports.out[coils.begin + thread]) = word_of(current_of(law, coils.begin + thread, amplitudes), tag);
     }
     return true;
 }
 
-__device__ void give_receipt(const ControlPorts& ports, Tag tag, std::uint64_t start, bool fenced) {
+__device__ void give_receipt(const ControlPorts& ports, Tag tag, std::uint64_t start) {
     __syncthreads();
     if (threadIdx.x == 0) {
         const std::uint64_t receipt = (nanoseconds() - start) << 16 | tag;
-        if (fenced) {
-            __threadfence_system();
+        if (ports.receipts_follow_outputs) {
+            // NOLINTNEXTLINE(portability-no-assembler): __threadfence_system would also drop the weights from L1
+            asm volatile("st.release.sys.u64 [%0], %1;" ::"l"(ports.receipts + blockIdx.x), "l"(receipt) : "memory");
+        } else {
+            uncached(ports.receipts[blockIdx.x]) = receipt;
         }
-        uncached(ports.receipts[blockIdx.x]) = receipt;
     }
 }
 
@@ -140,7 +176,7 @@ __global__ void __launch_bounds__(channels_per_block)
     }
     __syncthreads();
     if (respond(law, ports, sensors, slice_of(law.outputs), samples, tag, patience_ns) && ports.receipts != nullptr) {
-        give_receipt(ports, tag, start, false);
+        give_receipt(ports, tag, start);
     }
 }
 
@@ -167,7 +203,7 @@ __global__ void __launch_bounds__(channels_per_block)
             return;
         }
         if (ports.receipts != nullptr) {
-            give_receipt(ports, tag, start, true);
+            give_receipt(ports, tag, start);
         }
     }
 }

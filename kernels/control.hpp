@@ -2,6 +2,7 @@
 // gain and phase, and map the modes to the coils.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/portable.hpp"
@@ -40,7 +41,13 @@ struct ControlLaw {
     const float* coils;
     const float* gains;
 
-    [[nodiscard]] int blocks() const { return ((inputs > outputs ? inputs : outputs) - 1) / channels_per_block + 1; }
+    // Enough for the channels, and more where the weights would otherwise not stay in a multiprocessor's cache.
+    [[nodiscard]] int blocks() const {
+        constexpr int weights_per_block = 8192;
+        const int for_weights = (2 * modes * (inputs + outputs) - 1) / weights_per_block + 1;
+        const int for_channels = (std::max(inputs, outputs) - 1) / channels_per_block + 1;
+        return std::clamp(for_weights, for_channels, most_control_blocks);
+    }
 };
 
 struct ControlPorts {
@@ -50,6 +57,8 @@ struct ControlPorts {
     std::uint64_t* partial_sums;
     // Null, or in pinned memory: each block's tag once its outputs are stored, with its nanoseconds above the tag.
     std::uint64_t* receipts;
+    // Whether a receipt waits until a copy would find the outputs.
+    bool receipts_follow_outputs = false;
 };
 
 // One cycle. The outputs get the tag of the inputs.

@@ -142,8 +142,9 @@ class Persistent final : public OnGpu {
 
     void begin(Tag first, bool in_phases) override {
         signal(kernels::no_tag);
-        // A copy of the outputs must not start before they are stored.
-        kernels::cuda_control().persist(law(), ports(in_phases || output().copies()), first, patience, home_.handle());
+        kernels::ControlPorts own = ports(in_phases || output().copies());
+        own.receipts_follow_outputs = output().copies();
+        kernels::cuda_control().persist(law(), own, first, patience, home_.handle());
     }
 
     void end() override {
