@@ -245,3 +245,8 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             bounds = (None if bound is None else bound / given.value - 1 for bound in (given.lower, given.upper))
             name = f"{self.current_partition.fullname}:{add(given.metric, case)}"
             self.reference[name] = (given.value, *bounds, given.unit)
+
+
+# ReFrame walks the whole stack whenever it reads this deprecated alias of `env_vars`: for each test that it loads, and
+# each time that it polls a job. That is most of its CPU time, and some of it is spent beside the measurement.
+BenchTest.var_space.vars.pop("variables", None)
