@@ -52,6 +52,12 @@ Link::Link(Team& team, const std::vector<int>& peers, const std::string& device)
 
 Link::~Link() { shared_->left_early = std::uncaught_exceptions() > 0; }
 
+int Link::connect(const std::string& address) {
+    const int peer = team_.size() + static_cast<int>(connections_.size());
+    connections_[peer] = worker_->connect(address);
+    return peer;
+}
+
 Ticket Link::send(const Buffer& buffer, int peer, std::uint16_t tag) {
     sent_.note(buffer, peer);
     return worker_->send(connections_.at(peer), tag_of(team_.rank(), tag), buffer);

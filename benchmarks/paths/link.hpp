@@ -36,7 +36,10 @@ class Link {
     Link(const Link&) = delete;
     Link& operator=(const Link&) = delete;
 
-    // Pageable memory to expose. On one node UCX reads it by a plain copy, and other host memory by a system call.
+    // Adds a peer that is no rank, by its worker's address, and returns the number that stands for it.
+    int connect(const std::string& address);
+
+    // Pageable memory to expose. On one node it is read by a plain copy, and other host memory by a system call.
     [[nodiscard]] Buffer allocate(std::size_t bytes) { return worker_->allocate(bytes); }
 
     // Messages with one tag arrive in order. One may be shorter than the buffer that receives it.
@@ -68,10 +71,11 @@ class Link {
         int peer = 0;
         bool on_device = false;
         bool peer_on_device = false;
+        int region = -1;
 
-        void note(const Buffer& buffer, int other, bool other_on_device = false) {
+        void note(const Buffer& buffer, int other, bool other_on_device = false, int from_region = -1) {
             if (buffer.bytes > bytes) {
-                *this = {buffer.bytes, other, buffer.kind->on_device, other_on_device};
+                *this = {buffer.bytes, other, buffer.kind->on_device, other_on_device, from_region};
             }
         }
     };

@@ -18,9 +18,19 @@ const char* type_of(bool on_device) { return on_device ? "cuda" : "host"; }
 
 // Nodes that are containers of one machine are one node to UCX.
 const char* scope_of(const Case& c, int peer, const std::vector<ucx::Table>& tables) {
-    const bool apart = c.world().ranks[c.rank()].node != c.world().ranks[peer].node &&
+    const bool apart = (peer >= c.ranks() || c.world().ranks[c.rank()].node != c.world().ranks[peer].node) &&
                        std::ranges::count(tables, "inter-node", &ucx::Table::scope) > 0;
     return apart ? "inter-node" : "intra-node";
+}
+
+std::optional<ucx::Choice> choice_for_read(const Case& c, ucx::Worker& worker, int region, int owner, bool into_device,
+                                           bool from_device, std::size_t bytes) {
+    if (worker.mapped(region)) {
+        return ucx::Choice{"copy from memory that UCX mapped", "", {"rkey_ptr"}, false};
+    }
+    const ucx::Side side{ucx::parse_read_tables(worker.heard()), type_of(into_device), ucx::Manner::plain,
+                         ucx::parse_read_tables(worker.held())};
+    return ucx::follow_read(side, type_of(from_device), scope_of(c, owner, side.tables), bytes);
 }
 
 void add(Findings& findings, const std::optional<ucx::Choice>& choice) {
@@ -54,7 +64,8 @@ void record_links(Case& c, const std::vector<Link*>& links) {
     const auto saw = [&](const std::optional<ucx::Choice>& choice, int peer, bool here_on_device,
                          bool there_on_device) {
         add(own, choice);
-        own["locality"].insert(c.world().locality(c.rank(), peer, here_on_device && there_on_device));
+        own["locality"].insert(
+            peer >= c.ranks() ? "unknown" : c.world().locality(c.rank(), peer, here_on_device && there_on_device));
         if (choice && choice->through_host_buffer && (here_on_device || there_on_device)) {
             c.warn("host-staged",
                    fmt::format("UCX passed device data through a host buffer ({}); compare pinned memory",
@@ -68,10 +79,8 @@ void record_links(Case& c, const std::vector<Link*>& links) {
             team.maximum({static_cast<double>(link->read_.bytes), static_cast<double>(link->sent_.bytes)});
         if (largest[0] >= largest[1]) {
             if (const Link::Largest& read = link->read_; read.bytes > 0) {
-                const ucx::Side side{ucx::parse_read_tables(worker.heard()), type_of(read.on_device),
-                                     ucx::Manner::plain, ucx::parse_read_tables(worker.held())};
-                const auto choice = ucx::follow_read(side, type_of(read.peer_on_device),
-                                                     scope_of(c, read.peer, side.tables), read.bytes);
+                const auto choice =
+                    choice_for_read(c, worker, read.region, read.peer, read.on_device, read.peer_on_device, read.bytes);
                 saw(choice, read.peer, read.on_device, read.peer_on_device);
                 const char* emulated = choice && choice->protocol.find("emulation") != std::string::npos ? "yes" : "no";
                 own["emulated"].insert(choice ? emulated : "unknown");

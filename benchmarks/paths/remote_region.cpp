@@ -15,11 +15,14 @@ RemoteRegion::RemoteRegion(Link& link, int owner, const Buffer& memory) : link_(
     }
 }
 
+RemoteRegion::RemoteRegion(Link& link, int owner, const std::string& key, std::size_t bytes)
+    : link_(link), owner_(owner), region_(link.worker_->attach(link.connections_.at(owner), key)), bytes_(bytes) {}
+
 Ticket RemoteRegion::read(std::size_t offset, const Buffer& into) {
     if (region_ < 0) {
         throw std::logic_error("a remote region was read by a rank that has no link to its owner");
     }
-    link_.read_.note(into, owner_, on_device_);
+    link_.read_.note(into, owner_, on_device_, region_);
     return link_.worker_->get(region_, offset, into);
 }
 

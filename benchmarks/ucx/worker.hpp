@@ -29,6 +29,8 @@ class Worker {
     // number for the region.
     virtual std::string expose(const Buffer&) = 0;
     virtual int attach(int peer, const std::string& key) = 0;
+    // Whether UCX has mapped the region into this process (ucp_rkey_ptr), so that `get` is such a copy.
+    [[nodiscard]] virtual bool mapped(int region) const = 0;
 
     virtual Ticket get(int region, std::size_t offset, const Buffer& into) = 0;
     virtual Ticket send(int peer, std::uint64_t tag, const Buffer&) = 0;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "benchmarks/gpu/stream.hpp"
 #include "benchmarks/harness/errors.hpp"
 #include "benchmarks/ucx/library.hpp"
 #include "benchmarks/ucx/listener.hpp"
@@ -91,6 +92,7 @@ std::shared_ptr<ucp_context> open_context(const std::string& device) {
 struct Extent {
     std::uint64_t address;
     std::uint64_t bytes;
+    std::uint64_t allocated;  // by UCX, on the host
 };
 
 class UcpWorker final : public Worker {
@@ -145,25 +147,21 @@ class UcpWorker final : public Worker {
         found.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS;
         check(UCX(ucp_mem_query)(memory.get(), &found), "ucp_mem_query");
         const Buffer buffer{static_cast<std::byte*>(found.address), nullptr, memory, bytes, &pageable_memory};
-        mapped_.push_back({buffer, memory});
+        registered_.push_back({buffer, memory, true});
         return buffer;
     }
 
     std::string expose(const Buffer& buffer) override {
         need_support(buffer);
-        const auto holds = [&](const Mapped& mapped) {
-            return mapped.buffer.data() <= buffer.data() &&
-                   buffer.data() + buffer.bytes <= mapped.buffer.data() + mapped.buffer.bytes;
-        };
-        if (std::ranges::none_of(mapped_, holds)) {
-            mapped_.push_back({buffer, map(buffer.data(), buffer.bytes)});
-        }
+        const Registered* known = registration_of(buffer);
+        const Registered& whole =
+            known != nullptr ? *known
+                             : registered_.emplace_back(Registered{buffer, map(buffer.data(), buffer.bytes), false});
         void* packed = nullptr;
         std::size_t length = 0;
-        check(UCX(ucp_rkey_pack)(context_.get(), std::ranges::find_if(mapped_, holds)->memory.get(), &packed, &length),
-              "ucp_rkey_pack");
+        check(UCX(ucp_rkey_pack)(context_.get(), whole.memory.get(), &packed, &length), "ucp_rkey_pack");
         const std::shared_ptr<void> owner(packed, UCX(ucp_rkey_buffer_release));
-        const Extent extent{reinterpret_cast<std::uintptr_t>(buffer.data()), buffer.bytes};
+        const Extent extent{reinterpret_cast<std::uintptr_t>(buffer.data()), buffer.bytes, whole.allocated ? 1U : 0U};
         return std::string(reinterpret_cast<const char*>(&extent), sizeof extent)
             .append(static_cast<const char*>(packed), length);
     }
@@ -177,15 +175,26 @@ class UcpWorker final : public Worker {
         std::memcpy(&extent, key.data(), sizeof extent);
         ucp_rkey_h unpacked = nullptr;
         check(UCX(ucp_ep_rkey_unpack)(peers_.at(peer), &key[sizeof extent], &unpacked), "ucp_ep_rkey_unpack");
-        regions_.push_back({peers_[peer], extent, {unpacked, UCX(ucp_rkey_destroy)}});
+        Region& region = regions_.emplace_back(Region{peers_[peer], extent, {unpacked, UCX(ucp_rkey_destroy)}});
+        // ucp_get_nbx does not use this mapping: it makes a system call, or asks the owner.
+        if (void* here = nullptr;
+            extent.allocated != 0 && UCX(ucp_rkey_ptr)(unpacked, extent.address, &here) == UCS_OK) {
+            region.mapping = static_cast<const std::byte*>(here);
+        }
         return static_cast<int>(regions_.size()) - 1;
     }
+
+    [[nodiscard]] bool mapped(int region) const override { return regions_.at(region).mapping != nullptr; }
 
     Ticket get(int region, std::size_t offset, const Buffer& into) override {
         const Overhearing overhearing(heard_);
         const Region& from = regions_.at(region);
         if (offset > from.extent.bytes || into.bytes > from.extent.bytes - offset) {
             throw std::logic_error("a read lies outside its remote region");
+        }
+        if (from.mapping != nullptr) {
+            copy(from.mapping + offset, into);
+            return {};
         }
         const ucp_request_param_t params = params_for(into);
         return track(
@@ -257,14 +266,16 @@ class UcpWorker final : public Worker {
     }
 
   private:
-    struct Mapped {
+    struct Registered {
         Buffer buffer;
         std::shared_ptr<ucp_mem> memory;
+        bool allocated;
     };
     struct Region {
         ucp_ep_h peer;
         Extent extent;
         std::shared_ptr<ucp_rkey> key;
+        const std::byte* mapping = nullptr;
     };
     struct Open {
         Ticket ticket;
@@ -273,6 +284,23 @@ class UcpWorker final : public Worker {
         std::shared_ptr<void> memory;
         bool receives;
     };
+
+    [[nodiscard]] const Registered* registration_of(const Buffer& buffer) const {
+        const auto found = std::ranges::find_if(registered_, [&](const Registered& known) {
+            return known.buffer.data() <= buffer.data() &&
+                   buffer.data() + buffer.bytes <= known.buffer.data() + known.buffer.bytes;
+        });
+        return found == registered_.end() ? nullptr : &*found;
+    }
+
+    void copy(const std::byte* from, const Buffer& into) {
+        if (into.kind->on_device) {
+            stream_.copy(into.device, from, into.bytes);
+            stream_.wait();
+        } else {
+            std::memcpy(into.host, from, into.bytes);
+        }
+    }
 
     // With no address, UCX allocates the memory.
     std::shared_ptr<ucp_mem> map(void* address, std::size_t bytes) {
@@ -308,6 +336,10 @@ class UcpWorker final : public Worker {
         // Saves asking the CUDA driver about the pointer.
         params.op_attr_mask = buffer.kind->on_device ? 0 : UCP_OP_ATTR_FIELD_MEMORY_TYPE;
         params.memory_type = UCS_MEMORY_TYPE_HOST;
+        if (const Registered* known = registration_of(buffer); known != nullptr && known->allocated) {
+            params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+            params.memh = known->memory.get();
+        }
         return params;
     }
 
@@ -330,11 +362,12 @@ class UcpWorker final : public Worker {
     // The order matters: keys go before the worker, which closes the connections, and memory after it.
     std::string heard_;
     std::shared_ptr<ucp_context> context_;
-    std::vector<Mapped> mapped_;
+    std::vector<Registered> registered_;
     std::vector<Open> open_;  // by ticket
     std::shared_ptr<ucp_worker> worker_;
     std::vector<ucp_ep_h> peers_;
     std::vector<Region> regions_;
+    gpu::Stream stream_;
     std::uint64_t tickets_ = 0;
     int events_ = -1;
     bool takes_cuda_memory_ = false;

@@ -1,0 +1,137 @@
+#include "benchmarks/camera/outside.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdio>
+#include <sstream>
+#include <system_error>
+
+#include "benchmarks/camera/idler.hpp"
+#include "benchmarks/camera/protocol.hpp"
+#include "benchmarks/ucx/worker.hpp"
+#include "kernels/portable.hpp"
+
+namespace gpupath::camera {
+namespace {
+
+constexpr const char* format_name = "gpupath-camera-1";
+// Of a free-running camera that no client of the fast channel has paced. No attribute is read this fast.
+constexpr double unpaced_bytes_per_second = 10e9;
+constexpr double seconds_between_looks_at_input = 0.02;
+
+std::string to_hex(const std::string& bytes) {
+    std::string hex;
+    for (const char byte : bytes) {
+        hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    }
+    return hex;
+}
+
+std::string from_hex(const std::string& hex) {
+    std::string bytes;
+    for (std::size_t at = 0; at + 1 < hex.size(); at += 2) {
+        unsigned char byte = 0;
+        std::from_chars(&hex[at], &hex[at + 2], byte, 16);
+        bytes += static_cast<char>(byte);
+    }
+    return bytes;
+}
+
+Buffer map_file(int descriptor, std::size_t bytes) {
+    void* memory = ftruncate(descriptor, static_cast<off_t>(bytes)) != 0
+                       ? MAP_FAILED
+                       : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (memory == MAP_FAILED) {
+        throw std::system_error(errno, std::generic_category(), "cannot map the ring");
+    }
+    return {static_cast<std::byte*>(memory),
+            nullptr,
+            {memory, [bytes](void* mapped) { munmap(mapped, bytes); }},
+            bytes,
+            &pageable_memory};
+}
+
+bool input_has_ended() {
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    return poll(&input, 1, 0) > 0;
+}
+
+struct PlainSleeper {
+    static void sleep(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
+};
+
+}  // namespace
+
+std::string Announcement::text() const {
+    const std::string body = fmt::format("{} {} {} {} {} {} {}", format_name, layout.edge, layout.slots, layout.seed,
+                                         period, to_hex(address), to_hex(key));
+    // UCX trusts an address, and may crash on a damaged one.
+    std::uint64_t sum = 0;
+    for (const char letter : body) {
+        sum = kernels::mix(sum + static_cast<unsigned char>(letter));
+    }
+    return fmt::format("{} {:016x}", body, sum);
+}
+
+std::optional<Announcement> Announcement::parse(const std::string& text) {
+    Announcement found{};
+    std::string name;
+    std::istringstream(text) >> name >> found.layout.edge >> found.layout.slots >> found.layout.seed >> found.period >>
+        found.address >> found.key;
+    found.address = from_hex(found.address);
+    found.key = from_hex(found.key);
+    return found.text() == text.substr(0, text.find_last_not_of(" \r\n") + 1) ? std::optional(found) : std::nullopt;
+}
+
+std::vector<double> serve_outside(const Params& params, const std::vector<std::string>& arguments) {
+    // That signal comes when the starting thread ends, and TANGO's threads come and go.
+    prctl(PR_SET_PDEATHSIG, 0);
+    const Layout layout{params.size("frame"), params.size("slots"), std::stoull(arguments.at(1))};
+    const Buffer ring = map_file(std::stoi(arguments.at(0)), layout.bytes());
+    Camera camera(layout, ring);
+    const std::int64_t period = params.number("period");
+    const double unpaced = static_cast<double>(layout.frame_bytes()) / unpaced_bytes_per_second;
+    camera.start(period > 0 ? 1e-6 * static_cast<double>(period) : unpaced);
+
+    const Buffer pace = message(0.0);
+    std::unique_ptr<ucx::Worker> worker;
+    ucx::Ticket paced{};
+    try {
+        worker = ucx::open_worker(arguments.size() > 2 ? arguments[2] : "");
+        paced = worker->receive(pace_tag, pace);
+        fmt::print("ready {}\n", Announcement{layout, period, worker->address(), worker->expose(ring)}.text());
+    } catch (const std::runtime_error& error) {
+        worker.reset();
+        fmt::print("without {}\n", error.what());
+    }
+    static_cast<void>(std::fflush(stdout));
+
+    Idler idler;
+    PlainSleeper plain;
+    while (!input_has_ended()) {
+        for (const Clock::time_point start = Clock::now(); seconds_since(start) < seconds_between_looks_at_input;) {
+            camera.run();
+            const double longest = std::min(camera.seconds_to_next(), seconds_between_looks_at_input);
+            if (!worker) {
+                idler.after(false, plain, longest);
+                continue;
+            }
+            const bool busy = worker->progress();
+            if (worker->done(paced)) {
+                if (const double wanted = *pace.as<double>(); period == 0) {
+                    camera.start(wanted > 0 && wanted < 10 ? wanted : unpaced);
+                }
+                paced = worker->receive(pace_tag, pace);
+            }
+            idler.after(busy, *worker, longest);
+        }
+    }
+    return {};
+}
+
+}  // namespace gpupath::camera

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "benchmarks/camera/protocol.hpp"
+#include "benchmarks/camera/ring.hpp"
+#include "benchmarks/paths/link.hpp"
+
+namespace gpupath::camera {
+
+// Runs the camera and answers its clients, on one thread.
+class Server {
+  public:
+    struct Usage {
+        double seconds = 0;
+        double cpu_seconds = 0;
+        double answering_seconds = 0;  // of the CPU: in turns that moved something, without the camera
+        std::uint64_t frames = 0;
+    };
+
+    Server(Link& link, Camera& camera, const std::vector<int>& clients);
+
+    // Until every client has said `done` once more.
+    void serve();
+    Usage take_usage() { return std::exchange(usage_, {}); }
+
+  private:
+    struct Reply {
+        std::uint64_t frame;
+        Ticket sent;
+    };
+    struct Guest {
+        int rank;
+        Buffer ask;
+        Ticket asked;
+        Cursor cursor = {};
+        std::uint64_t waiting = 0;  // requests
+        std::deque<Reply> replies = {};
+        std::uint64_t rounds = 0;
+    };
+
+    bool attend(Guest& guest);
+
+    Link& link_;
+    Camera& camera_;
+    std::vector<Guest> guests_;
+    std::uint64_t rounds_ = 0;
+    Usage usage_;
+};
+
+}  // namespace gpupath::camera
