@@ -114,10 +114,13 @@ std::string file_system_of(const std::filesystem::path& path) {
     const std::string place = std::filesystem::canonical(path).string() + "/";
     const std::unique_ptr<FILE, int (*)(FILE*)> mounts(setmntent("/proc/self/mounts", "r"), endmntent);
     std::string type = "unknown";
-    // A later mount covers an earlier one.
+    std::size_t longest = 0;
     while (const mntent* mount = mounts ? getmntent(mounts.get()) : nullptr) {
         const std::string folder = mount->mnt_dir;
-        type = place.starts_with(folder == "/" ? folder : folder + "/") ? mount->mnt_type : type;
+        if (folder.size() >= longest && place.starts_with(folder == "/" ? folder : folder + "/")) {
+longest = folder.size();
+type = mount->mnt_type;
+}
     }
     return type;
 }
