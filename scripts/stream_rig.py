@@ -1,0 +1,122 @@
+"""What the parts of stream_targets.py share: launches here and on a test cluster, ceilings, and verdicts."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpupath import bench, launch, reader
+from gpupath.results import Case
+
+TEST_CLUSTER = Path(__file__).resolve().parents[1] / "slurm/test-cluster"
+IPERF_SECONDS = 4
+
+
+class Unmeasured(Exception):
+    """A target's figure could not be had."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    line: str
+    met: bool = True
+
+
+def figure(cases: Sequence[Case], metric: str) -> float:
+    """The median over the rounds."""
+    return statistics.median(case.metrics[metric].value for case in cases)
+
+
+def share(title: str, ours: float, ceiling_name: str, ceiling: float, least: float | None, remark: str = "") -> Verdict:
+    """Of two rates in GB/s. Without `least` it is only reported."""
+    line = f"{title}: {ours:.4g}, {ceiling_name} {ceiling:.4g} GB/s = {ours / ceiling:.1%}"
+    line += f", at least {least:.0%}" if least else ""
+    return Verdict(f"{line} ({remark})" if remark else line, ours >= (least or 0) * ceiling)
+
+
+class Rig:
+    def __init__(self, folder: Path, rounds: int, stack: ExitStack) -> None:
+        self.folder, self.rounds, self._stack = folder, rounds, stack
+        self._environment: dict[str, str] = {}
+        self._iperf: dict[str, float] = {}
+        self._rate = "off"
+
+    def new_file(self, name: str) -> Path:
+        return self.folder / f"{name}-{len(list(self.folder.glob(f'{name}-*.jsonl'))) + 1}.jsonl"
+
+    def good_cases(self, file: Path) -> list[Case]:
+        cases = reader.read([file]).cases if file.exists() else []
+        if not cases or not all(case.good for case in cases):
+            raise Unmeasured(next((case.complaint() for case in cases if not case.good), f"{file} has no cases"))
+        return cases
+
+    def here(self, name: str, arguments: str, ranks: int = 2, threads: int = 1) -> list[Case]:
+        """One launch of gpupath-bench on this machine."""
+        file = self.new_file(name)
+        launch.launch([*arguments.split(), f"--output={file}"], ranks, threads)
+        return self.good_cases(file)
+
+    def on_cluster(self, name: str, arguments: str, ranks: int = 2, nodes: int = 2) -> list[Case]:
+        """One launch on the test cluster, whose three nodes each have eth0 and eth1.
+
+        MPI and UCX may use both, so hold them to one with `UCX_NET_DEVICES=eth0` at the start of `arguments`.
+        """
+        file, words = self.new_file(name), arguments.split()
+        variables = [word for word in words if word.startswith("UCX_")]
+        srun = ["srun", "--mpi=pmix", f"--nodes={nodes}", f"--ntasks={ranks}", "--kill-on-bad-exit", "--time=5"]
+        program = ["env", *variables, bench.executable(), *words[len(variables) :], f"--output={file}"]
+        subprocess.run([TEST_CLUSTER, "run", *srun, *program], env=self._cluster(), check=False)
+        return self.good_cases(file)
+
+    def shape(self, rate: str) -> None:
+        """Limits every link, as in 1gbit, or none with off."""
+        subprocess.run([TEST_CLUSTER, "shape", rate], env=self._cluster(), check=True)
+        self._rate = rate
+
+    def iperf3(self) -> float:
+        """What one TCP stream from n1 delivers to n2 over eth0 as it is shaped now, in GB/s."""
+        if not shutil.which("iperf3"):
+            raise Unmeasured("iperf3 is not installed")
+        if self._rate not in self._iperf:
+            server = [str(TEST_CLUSTER), "on", "n2", "timeout", str(IPERF_SECONDS + 10), "iperf3", "-s", "-1"]
+            client = [str(TEST_CLUSTER), "on", "n1", "iperf3", "-c", "n2", "-J", "-O", "1", "-t", str(IPERF_SECONDS)]
+            with subprocess.Popen(server, env=self._cluster(), stdout=subprocess.DEVNULL):
+                time.sleep(0.5)
+                told = json.loads(subprocess.run(client, env=self._cluster(), capture_output=True, check=False).stdout)
+            if "error" in told:
+                raise Unmeasured(f"iperf3: {told['error']}")
+            self._iperf[self._rate] = told["end"]["sum_received"]["bits_per_second"] / 8e9
+        return self._iperf[self._rate]
+
+    def p2p(self, size: int) -> float:
+        """Its bandwidth over eth0 at that message size, in GB/s."""
+        arguments = f"UCX_NET_DEVICES=eth0 p2p --test bandwidth --src pageable --bytes {size}"
+        return figure(self.on_cluster("p2p", arguments), "bandwidth")
+
+    def _cluster(self) -> dict[str, str]:
+        """Starts it on first use."""
+        if not self._environment:
+            self._environment = self._stack.enter_context(_test_cluster())
+        return self._environment
+
+
+@contextmanager
+def _test_cluster() -> Iterator[dict[str, str]]:
+    # munged wants every folder above its socket to be open, and a socket's name must be short.
+    with tempfile.TemporaryDirectory(prefix="gpupath-", dir="/tmp") as name:
+        Path(name).chmod(0o755)
+        settings = {"DIR": f"{name}/slurm", "PREFIX": Path(name).name, "NODES": "3", "LINKS": "2"}
+        environment = os.environ | {f"CLUSTER_{key}": value for key, value in settings.items()}
+        try:
+            if subprocess.run([TEST_CLUSTER, "up"], env=environment, stdout=subprocess.DEVNULL, check=False).returncode:
+                raise Unmeasured("the test cluster does not start")
+            yield environment
+        finally:
+            subprocess.run([TEST_CLUSTER, "down"], env=environment, check=False)
