@@ -16,6 +16,8 @@ TOLERANCE, TOLERANCE_OF_ONE_RUN = 10, 25
 DEVIATIONS = 4
 # The most that the spread of other figures may widen a steady figure's bound.
 _MOST_BORROWED = math.log(1.5)
+# These describe the conditions of a measurement.
+_NOT_RESULTS = {"load", "syscalls"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ def _figures(results: Results) -> list[_Figure]:
             metric = figure.cases[0].metrics[name]
             # A percentage such as `hidden` is a difference of two times, and may rightly be near zero.
             usable = metric.fields.get("better") in ("lower", "higher") and metric.unit != "%" and all(figure.values)
-            figures += [figure] if usable else []
+            # Tails, extremes and counts of rare events differ manyfold between good runs.
+            steady = metric.fields.get("statistic") not in ("percentile", "range", "count", "search")
+            figures += [figure] if usable and steady and name not in _NOT_RESULTS else []
     return figures
 
 

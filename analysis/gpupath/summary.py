@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from gpupath import control
 from gpupath.pairs.verdict import verdict_on
 from gpupath.results import Case, Results, Run
 from gpupath.units import counted, format_param, format_quantity
@@ -88,6 +89,7 @@ def _headlines(results: Results) -> Iterator[str]:
             case for case in results.good("halo", memory=memory) if set(unusual(case)) <= {"path", "memory", "cells"}
         ]
         yield from _line(f"Halo exchange, {memory}, {{}}^3", plain, "exchange", "cells", "path")
+    yield from control.headlines(results)
 
 
 def _warnings(cases: list[Case]) -> list[str]:

@@ -25,6 +25,8 @@ def format_quantity(value: float, unit: str) -> str:
 
 
 def format_param(name: str, value: object) -> str:
+    if name == "period" and isinstance(value, int) and value:
+        return f"{value / 1000:g} ms" if value % 1000 == 0 else f"{value} us"
     return format_bytes(value) if name in ("bytes", "chunk") and isinstance(value, int) else str(value)
 
 

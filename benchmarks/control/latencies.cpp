@@ -95,7 +95,8 @@ void PhaseCheck::add_turn(const realtime::Loop& loop, std::span<const Cycle> cyc
             continue;
         }
         // Back to back, the sensor takes a moment to convert, which is no part of the latency.
-        const double delay = loop.delay_by_phase(cycle) - static_cast<double>(cycle.released - cycle.sampled);
+        const realtime::Nanoseconds conversion = period_ == 0 ? cycle.released - cycle.sampled : 0;
+        const double delay = loop.delay_by_phase(cycle) - static_cast<double>(conversion);
         if (const auto latency = static_cast<double>(cycle.latency());
             !(std::abs(delay - latency) <= phase_tolerance_ns)) {
             throw std::runtime_error(fmt::format(

@@ -32,12 +32,15 @@ class Latencies {
 // The cross-check of Kato et al.: the delay that the outputs' phase shows must be the latency that the clock gave.
 class PhaseCheck {
   public:
+    explicit PhaseCheck(realtime::Nanoseconds period) : period_(period) {}
+
     // Throws if they disagree.
     void add_turn(const realtime::Loop& loop, std::span<const realtime::Cycle> cycles);
     // Nothing, if many cycles were too slow for their phase to tell.
     [[nodiscard]] std::vector<Metric> metrics() const;
 
   private:
+    realtime::Nanoseconds period_;
     Distribution delays_;
     std::uint64_t too_slow_ = 0;
 };

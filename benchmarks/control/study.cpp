@@ -147,7 +147,7 @@ class Study {
         const auto stop_at = deadline_ - static_cast<Nanoseconds>(1e9 * phases_seconds());
         Latencies latencies(period_);
         Latencies noise(period_);
-        PhaseCheck phase;
+        PhaseCheck phase(period_);
         do {
             const std::size_t left = asked == 0 ? loop_.capacity() : asked - latencies.all().count();
             const std::span<const Cycle> cycles =

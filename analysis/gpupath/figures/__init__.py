@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from gpupath.control import measured
+from gpupath.figures import control
 from gpupath.figures.curves import Plot, draw_curves
 from gpupath.figures.heat_map import draw_heat_maps
 from gpupath.figures.phases import draw_phases
@@ -60,4 +62,6 @@ def draw_all(results: Results) -> list[Picture]:
             pictures += _pictures(plot.benchmark, plot.metric, draw_curves(plot, plot.cases(results)))
         pictures += _pictures("halo", "scaling", draw_scaling(results.good("halo")))
         pictures += _pictures("pairs", "heat_map", draw_heat_maps(results.good("pairs")))
+        for topic, draw in control.DRAWINGS.items():
+            pictures += _pictures("control", topic, draw(measured(results)))
     return pictures

@@ -100,7 +100,7 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -
         if place(ticks[-1]) - place(size) > (place(sizes[-1]) - place(sizes[0])) / 6.2:
             ticks.append(size)
     axes.set_xticks([place(size) for size in ticks], [format_param(plot.size, size) for size in ticks])
-    axes.set_xlabel({"n": "matrix order n", "cells": "cells along an edge", "bytes": "size"}[plot.size])
+    axes.set_xlabel({"n": "matrix order n", "cells": "cells along an edge", "bytes": "size"}.get(plot.size, plot.size))
     axes.set_ylabel(f"{plot.metric} ({curves[0].cases[0].metrics[plot.metric].unit})")
 
     values = [case.metrics[plot.metric].value for curve in curves for case in curve.cases]
@@ -135,7 +135,7 @@ def _named_in_titles(settings: list[Setting]) -> set[str]:
     varying = {name for setting in settings for name, value in setting if any((name, value) not in s for s in settings)}
     return (
         varying
-        | {"op", "scheme", "direction", "src", "dst", "memory"}
+        | {"op", "scheme", "direction", "src", "dst", "memory", "modes", "outputs"}
         | {name for name, _ in USUAL} - {"ranks", "type", "kernel"}
     )
 

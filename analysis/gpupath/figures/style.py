@@ -31,7 +31,7 @@ PALETTE = BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK, GREY = (
     "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442", "#333333", "#999999",
 )  # fmt: skip
 _COLOURS = {
-    **{"hd": RED, "hd-pinned": ORANGE, "hpin": SKY, "dmap": PURPLE, "dmaph": BLUE},
+    **{"hd": RED, "hd-pinned": ORANGE, "hpin": SKY, "dmap": PURPLE, "dmaph": BLUE, "cpu": GREEN},
     **{"direct": BLUE, "staged": ORANGE, "staged-copy": RED},
     **{"pipelined": PURPLE, "ipc": GREEN, "kernel": BLACK, "nccl": SKY},
     **{"pageable, engine": RED, "pinned, engine": ORANGE, "pinned, kernel": SKY, "mapped, cpu": PURPLE},

@@ -1,0 +1,88 @@
+"""What the records of `control` say: who ran, how their latencies were spread, and who won."""
+
+import math
+from collections.abc import Iterator
+
+from gpupath.results import Case, Metric, Results
+from gpupath.units import format_quantity
+
+RINGS = ("inputs", "outputs", "modes")
+
+
+def contender_of(case: Case) -> str:
+    scheme, driver, wait = (case.params.get(name) for name in ("scheme", "driver", "wait"))
+    words = [scheme] if scheme == "cpu" else [scheme, driver]
+    words += [f"wait {wait}"] if driver in ("launch", "graph") and wait != "spin" else []
+    words += ["2 threads"] if case.params.get("threads") == 2 else []
+    return ", ".join(map(str, words))
+
+
+def measured(results: Results) -> list[Case]:
+    return [
+        case
+        for case in results.good("control")
+        if "latency" in case.metrics and all(isinstance(case.params.get(name), int) for name in (*RINGS, "period"))
+    ]
+
+
+def is_plain(case: Case) -> bool:
+    """Back to back, on a machine with no load."""
+    return case.params["period"] == 0 and case.params.get("load") == "none"
+
+
+def column(metric: Metric, table: str, name: str) -> list[float]:
+    """Empty unless it is there and holds only figures."""
+    columns = metric.fields.get(table)
+    values = columns.get(name) if isinstance(columns, dict) else None
+    usable = isinstance(values, list) and all(type(v) in (int, float) and 0 <= v < math.inf for v in values)
+    return list(values) if usable and values else []
+
+
+def tail_of(metric: Metric) -> list[tuple[float, float]]:
+    """Each bin's upper end, and the share of all cycles that were in it or slower."""
+    upper, counts = column(metric, "histogram", "upper"), column(metric, "histogram", "counts")
+    if len(upper) != len(counts) or not all(counts):
+        return []
+    total = left = sum(counts)
+    points = []
+    for end, count in zip(upper, counts, strict=True):
+        points.append((end, left / total))
+        left -= count
+    return points
+
+
+def _latency(case: Case) -> float:
+    return case.metrics["latency"].value
+
+
+def _figures(case: Case) -> str:
+    tail = f" (p99 {format_quantity(case.metrics['p99'].value, 'us')})" if "p99" in case.metrics else ""
+    return f"{contender_of(case)} {format_quantity(_latency(case), 'us')}{tail}"
+
+
+def headlines(results: Results) -> Iterator[str]:
+    """For one suite: the quickest GPU loop beside the CPU's at the smallest size, and where the GPU starts to win."""
+    cases = [case for case in measured(results) if is_plain(case)]
+    if len({case.run.suite for case in cases}) != 1:
+        return
+    # By outputs, modes and inputs; then the best case with a GPU, and without.
+    best: dict[tuple[int, int], dict[int, dict[bool, Case]]] = {}
+    for case in sorted(cases, key=_latency, reverse=True):
+        inputs, outputs, modes = (int(case.params[name]) for name in RINGS)
+        best.setdefault((outputs, modes), {}).setdefault(inputs, {})[case.params.get("scheme") != "cpu"] = case
+    outputs, modes = min(best)
+    inputs = min(best[outputs, modes])
+    smallest = sorted(best[outputs, modes][inputs].values(), key=_latency)
+    yield f"Control loop, {inputs} inputs, {outputs} outputs: {'; '.join(map(_figures, smallest))}"
+
+    for (outputs, modes), sizes in sorted(best.items()):
+        wins = {
+            inputs: pair[True].metrics["latency"].high < pair[False].metrics["latency"].low
+            for inputs, pair in sorted(sizes.items())
+            if len(pair) == 2
+        }
+        if len(wins) > 2:
+            last_loss = max((inputs for inputs, won in wins.items() if not won), default=0)
+            first = min((inputs for inputs in wins if inputs > last_loss), default=0)
+            parts = [f"not at {last_loss} inputs"] * bool(last_loss) + [f"from {first} inputs"] * bool(first)
+            yield f"Control loop, {outputs} outputs, {modes} modes: the GPU beats one CPU core {', but '.join(parts)}"
