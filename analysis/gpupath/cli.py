@@ -62,6 +62,10 @@ def _say(line: str) -> None:
     print(line, flush=True)
 
 
+def _remark(line: str) -> None:
+    print(f"gpupath: {line}", file=sys.stderr)
+
+
 def _finish(results: Results, folder: Path, basis: str = "") -> None:
     # Matplotlib takes a second to import, which a refusal should not wait for.
     from gpupath.report import write_report
@@ -192,11 +196,32 @@ def tune_command(
 
 @app.command()
 def report(
-    results: Annotated[list[Path], typer.Argument(help="Result files, or folders that hold them.")],
+    results: Annotated[list[Path], typer.Argument(help="Result files or other tools' output, or folders of them.")],
     output: Annotated[Path, typer.Option(help="The folder for report.html, figures/ and results.csv.")],
 ) -> None:
     """Write a report from stored results."""
-    _finish(reader.read(results), output)
+    from gpupath import importers
+
+    _finish(importers.read(results, _remark), output)
+
+
+@app.command("import")
+def import_command(
+    files: Annotated[list[Path], typer.Argument(help="The tools' output, or folders of it.")],
+    output: Annotated[Path, typer.Option(help="The .jsonl file to write.")],
+    memory: Annotated[str | None, typer.Option(help="Where the buffers were, if a file does not say.")] = None,
+    size: Annotated[str | None, typer.Option("--bytes", help="The message size, if a file does not say.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", help="Anything else that is unknown, as in nodes=2 or src=device.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")] = False,
+) -> None:
+    """Turn the output of OSU, nccl-tests, nvbandwidth, perftest, ucx_perftest and GDRCopy into records."""
+    from gpupath.importers import command, given
+
+    results = command.run(files, output, given.parse(memory, size, settings or []), _remark, overwrite=overwrite)
+    print(*command.summary(results, output), sep="\n")
+    raise typer.Exit(1 if results.problems() else 0)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -94,6 +95,7 @@ def _run(file: Path, identifier: str, record: dict[str, Any]) -> Run:
         ranks=ranks,
         environment=_get(record, "environment", dict, {}),
         fields=record,
+        source=_get(record, "source", dict, {}),
     )
 
 
@@ -116,7 +118,8 @@ def _add(runs: dict[str, Run], file: Path, record: Any) -> None:
         runs[identifier].ended = True
 
 
-def _text_of(file: Path) -> str:
+def text_of(file: Path) -> str:
+    """In UTF-8, or in the UTF-16 that PowerShell writes."""
     try:
         data = file.read_bytes()
     except OSError as error:
@@ -125,11 +128,27 @@ def _text_of(file: Path) -> str:
     return data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
 
 
+def lines_of(text: str) -> list[str]:
+    # Not splitlines, which also splits at characters that JSON allows inside a string.
+    return re.split(r"\r{0,2}\n|\r", text) if "\r" in text else text.split("\n")
+
+
+def runs_of(file: Path, records: Iterable[dict[str, Any]]) -> list[Run]:
+    """Of sound records that were made from `file`."""
+    runs: dict[str, Run] = {}
+    for record in records:
+        _add(runs, file, record)
+    return list(runs.values())
+
+
 def read_file(file: Path) -> list[Run]:
     """A last line that was cut short leaves its run incomplete. Any other damage is refused."""
-    text = _text_of(file)
-    # Not splitlines, which also splits at characters that JSON allows inside a string.
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return read_text(file, text_of(file))
+
+
+def read_text(file: Path, text: str) -> list[Run]:
+    """As `read_file`, for a file that was read already."""
+    lines = lines_of(text)
     runs: dict[str, Run] = {}
     for number, padded in enumerate(lines, start=1):
         if not (line := padded.strip().lstrip("\ufeff")):
@@ -146,16 +165,23 @@ def read_file(file: Path) -> list[Run]:
     return list(runs.values())
 
 
+def distinct(runs: Iterable[Run]) -> list[Run]:
+    """Of two copies of a run, the fuller counts."""
+    found: dict[str, Run] = {}
+    for run in runs:
+        found[run.id] = max(found.get(run.id, run), run, key=lambda copy: (len(copy.cases), copy.ended))
+    return list(found.values())
+
+
 def read(paths: Iterable[Path]) -> Results:
-    """Reads files, and the .jsonl files below folders. Of two copies of a run, the fuller counts."""
-    runs: dict[str, Run] = {}
+    """Reads files, and the .jsonl files below folders. `importers.read` also takes other tools' output."""
+    runs: list[Run] = []
     mishaps: list[str] = []
     for path in paths:
         for file in sorted(path.rglob(MISHAPS_FILE)) if path.is_dir() else []:
-            mishaps += _text_of(file).splitlines()
+            mishaps += text_of(file).splitlines()
         files = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
         if not files:
             raise Refusal(f"{path} holds no .jsonl files")
-        for run in (run for file in files for run in read_file(file)):
-            runs[run.id] = max(runs.get(run.id, run), run, key=lambda copy: (len(copy.cases), copy.ended))
-    return Results(list(runs.values()), mishaps)
+        runs += (run for file in files for run in read_file(file))
+    return Results(distinct(runs), mishaps)

@@ -7,6 +7,8 @@ from typing import Any
 from gpupath.units import counted, format_param
 
 Params = dict[str, int | str]
+# The value of a setting that an imported file does not give.
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,18 @@ class Case:
         return self.status == "ok" and self.verified
 
     @property
+    def unchecked(self) -> bool:
+        """Another tool's figure, whose data nobody is known to have looked at. It is neither good nor bad."""
+        return self.status == "ok" and not self.verified and self.run.imported
+
+    @property
+    def measured(self) -> bool:
+        """Whether it has figures to show."""
+        return self.good or self.unchecked
+
+    @property
     def bad(self) -> bool:
-        return not self.good and self.status != "skipped"
+        return not self.measured and self.status != "skipped"
 
     def complaint(self) -> str:
         values = " ".join(f"{name}={format_param(name, value)}" for name, value in self.params.items())
@@ -49,7 +61,7 @@ class Case:
 
 @dataclass(eq=False)
 class Run:
-    """One launch of gpupath-bench."""
+    """One launch of gpupath-bench, or one table of another tool."""
 
     file: Path
     id: str
@@ -62,9 +74,17 @@ class Run:
     planned: list[Params] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
     ended: bool = False
+    # Where it was imported from: the `tool`, `file` and `line`, and any `trouble` there.
+    source: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def imported(self) -> bool:
+        return bool(self.source)
 
     def gap(self) -> str:
         """Why the run is incomplete, or nothing."""
+        if trouble := self.source.get("trouble"):
+            return str(trouble)
         done = {frozenset(case.params.items()) for case in self.cases}
         missing = sum(frozenset(params.items()) not in done for params in self.planned)
         if self.ended and self.planned and not missing:
@@ -90,6 +110,10 @@ class Results:
             for case in self.cases
             if case.good and case.benchmark == benchmark and params.items() <= case.params.items()
         ]
+
+    def imported(self) -> list[Case]:
+        """Other tools' figures, checked or not."""
+        return [case for run in self.runs if run.imported for case in run.cases if case.measured]
 
     def problems(self) -> list[str]:
         """Everything that keeps these results from passing."""

@@ -4,17 +4,25 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-# What mpirun --tag-output, srun --label and mpiexec -prepend-rank put before a line.
-_TAG = re.compile(r"(?:\w{3} \w{3} [ \d]\d [\d:]{8} \d{4})?(?:\[\d+,\d+\]|\[[\w@.-]+,\d+\])<std(?:out|err)>: ?")
-_LABEL = re.compile(r"^\s*(?:\d+:|\[\d+\]) ")
-_TITLE = re.compile(r"# OSU (?P<name>.+?)(?: v(?P<version>\d\S*))?$")
-_COLUMN = re.compile(r"Size|MB/s|Messages/s|Validation|Iterations|\w[^()]*\([^()]*\)")
-_NUMBER = re.compile(r"[0-9]+\.[0-9]{2,}")
+from gpupath import logs
+
+TITLE = re.compile(r"# OSU (?P<name>.+?)(?: v(?P<version>\d\S*))?$")
+HEADER = re.compile(r"# ?(Size|Avg Latency|Overall ?\(us\))")
+_COLUMN = re.compile(r"(?:Transmit )?Size|MB/s|Messages/s|Validation|Iterations|\w[^()]{0,40}\([^()]{0,20}\)")
+_NUMBER = re.compile(r"[0-9]{1,18}\.[0-9]{2,18}")
 _COUNT = re.compile(r"[0-9]{1,18}")
-_ERROR = re.compile(
-    r"\b(errors?|fatal|abort(ed|ing)?|segmentation fault|signal|killed|cancelled|bad termination)\b", re.IGNORECASE
-)
-_WARNING = re.compile(r"\bwarn(ing)?\b", re.IGNORECASE)
+_COUNTED = ("Iterations", "Transmit Size")
+# The one-sided programs have the second pair.
+_VERDICTS = {"Pass": True, "Fail": False, "passed": True, "failed": False}
+_LOOKS_LIKE_A_ROW = re.compile(r"[0-9][0-9,.]*($|[ ;](-?[0-9.]|-?nan|inf))")
+# A main figure's column: its metric, its unit and the factor to that. OSU's MB is 10^6 bytes.
+_MAIN = {
+    r"(Avg )?Latency ?\(us\)|Pure Comm\. ?\(us\)": ("latency", "us", 1),
+    r"(Bi-)?Bandwidth ?\(MB/s\)|MB/s": ("bandwidth", "GB/s", 1e-3),
+    r"Messages/s": ("rate", "msg/s", 1),
+    r"Overall ?\(us\)": ("overall", "us", 1),
+    r"Overlap ?\(%\)": ("overlap", "%", 1),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,58 +61,78 @@ def _row(table: Table, number: int, words: list[str]) -> Row | None:
         return None
     cells = dict(zip(table.columns, words, strict=True))
     size, verdict = cells.pop("Size", None), cells.pop("Validation", None)
-    if verdict not in (None, "Pass", "Fail") or not (size is None or _COUNT.fullmatch(size)):
+    if not (verdict is None or verdict in _VERDICTS) or not (size is None or _COUNT.fullmatch(size)) or not cells:
         return None
     # OSU always prints two decimals, so a figure with fewer was cut short.
-    if not all((_COUNT if column == "Iterations" else _NUMBER).fullmatch(word) for column, word in cells.items()):
+    if not all((_COUNT if column in _COUNTED else _NUMBER).fullmatch(word) for column, word in cells.items()):
         return None
     figures = {column: float(word) for column, word in cells.items()}
-    return Row(table, number, None if size is None else int(size), figures, verdict == "Pass" if verdict else None)
+    return Row(table, number, None if size is None else int(size), figures, _VERDICTS.get(verdict or ""))
 
 
-def _untagged(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(lines, start=1):
-        # A tag in the middle means that the launcher joined two lines.
-        for part in _TAG.split(line.lstrip("\ufeff")):
-            if text := _LABEL.sub("", part).strip():
-                yield number, text
+def _trouble(table: Table, number: int, text: str) -> Trouble | None:
+    if _LOOKS_LIKE_A_ROW.match(text):
+        return Trouble(table, number, f"a damaged row, '{text}'")
+    return Trouble(table, number, text) if logs.is_error(text) or text.startswith("FAILED: ") else None
+
+
+def _noted(notes: list[str], note: str) -> list[str]:
+    """A note takes the place of an earlier one on its subject, such as the datatype."""
+    subject, colon, _ = note.partition(":")
+    return [*(old for old in notes[-20:] if not (colon and old.startswith(subject + colon))), note]
+
+
+def parse(lines: Iterable[logs.Line]) -> Iterator[Row | Trouble]:
+    """As `read`, for lines that are cleaned already."""
+    name, version = "", ""
+    notes: list[str] = []
+    table: Table | None = None
+    for number, text, _ in lines:
+        if title := TITLE.match(text):
+            name, version, notes, table = title["name"], title["version"] or "", [], None
+        elif HEADER.match(text):
+            columns = tuple(_COLUMN.findall(text))
+            if table and columns != table.columns:  # another program's, whose title is missing
+                name, version, notes = "", "", []
+            table = Table(name, version, tuple(notes), columns)
+        elif text.startswith("#"):
+            notes = _noted(notes, text.lstrip("# "))
+            # 7.0 and 7.1 name each datatype below the one header.
+            if table and text.startswith("# Datatype"):
+                table = Table(name, version, tuple(notes), table.columns)
+        elif table and (item := _row(table, number, text.split()) or _trouble(table, number, text)):
+            yield item
 
 
 def read(lines: Iterable[str]) -> Iterator[Row | Trouble]:
     """The rows of every table. Warnings and other programs' lines are passed over."""
-    name, version = "", ""
-    notes: list[str] = []
-    table: Table | None = None
-    for number, text in _untagged(lines):
-        words = text.split()
-        if title := _TITLE.match(text):
-            name, version, notes, table = title["name"], title["version"] or "", [], None
-        elif text.startswith(("# Size", "# Avg Latency")):
-            table = Table(name, version, tuple(notes), tuple(_COLUMN.findall(text)))
-        elif text.startswith("#"):
-            notes.append(text.lstrip("# "))
-        elif table is None:
-            continue
-        elif row := _row(table, number, words):
-            yield row
-        elif _COUNT.fullmatch(words[0]) and (len(words) == 1 or re.match(r"[-\d.]|nan|inf", words[1])):
-            yield Trouble(table, number, f"a damaged row, '{' '.join(words)}'")
-        elif (error := _ERROR.search(text)) and not _WARNING.search(text[: error.start()]):
-            yield Trouble(table, number, " ".join(words))
+    return parse(logs.cleaned(lines))
+
+
+def _statistics(row: Row, factor: float) -> dict[str, object]:
+    """Min and max are over the ranks. A tail of bandwidth is the fast end, so it is no `p99`."""
+    found: dict[str, object] = {}
+    tails = {}
+    for column, figure in row.figures.items():
+        if column.startswith(("Min ", "Max ")):
+            found[column[:3].lower()] = figure
+        elif column == "Iterations":
+            found["samples"] = int(figure)
+        elif tail := re.match(r"P(\d+) Tail", column):
+            tails[tail[1]] = round(figure * factor, 9)
+    return found | ({"percentiles": tails} if tails else {})
 
 
 def metrics(row: Row) -> dict[str, dict[str, object]]:
-    """A row's main figures as the metrics of a record. OSU's MB is 10^6 bytes."""
+    """A row's main figures as the metrics of a record."""
     found: dict[str, dict[str, object]] = {}
     for column, figure in row.figures.items():
-        if re.fullmatch(r"(Avg )?Latency ?\(us\)", column):
-            name, unit, value = "latency", "us", figure
-        elif re.fullmatch(r"(Bi-)?Bandwidth ?\(MB/s\)|MB/s", column):
-            name, unit, value = "bandwidth", "GB/s", round(figure / 1000, 9)
-        elif column == "Messages/s":
-            name, unit, value = "rate", "msg/s", figure
-        else:
-            continue
-        better = "lower" if name == "latency" else "higher"
-        found[name] = {"unit": unit, "better": better, "value": value, "statistic": "mean", "mean": value}
+        for pattern, (name, unit, factor) in _MAIN.items():
+            if re.fullmatch(pattern, column):
+                value, better = round(figure * factor, 9), "lower" if unit == "us" else "higher"
+                found[name] = {"unit": unit, "better": better, "value": value, "statistic": "mean", "mean": value}
+                found[name] |= _statistics(row, factor) if name in ("latency", "bandwidth") else {}
+    # A non-blocking collective's tails are of its overall time.
+    if "overall" in found and "percentiles" in found.get("latency", {}):
+        found["overall"]["percentiles"] = found["latency"].pop("percentiles")
     return found

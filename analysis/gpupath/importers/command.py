@@ -1,0 +1,60 @@
+"""gpupath import."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpupath import reader
+from gpupath.errors import Refusal
+from gpupath.importers import Remark, convert
+from gpupath.importers.given import SHAPE, Given
+from gpupath.results import UNKNOWN, Results
+from gpupath.units import counted
+
+_MOST_PROBLEMS = 10
+
+
+def _write(file: Path, text: str) -> None:
+    """Whole or not at all, so that a full disk does not cost the file that was there."""
+    partial = file.with_name(f".{file.name}.partial")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_text(text)
+            partial.replace(file)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise Refusal(f"cannot write to --output {file}: {error.strerror}") from None
+
+
+def run(paths: list[Path], output: Path, given: Given, remark: Remark, *, overwrite: bool) -> Results:
+    if output.suffix != ".jsonl":
+        raise Refusal(f"--output {output} would not be taken for results; end its name in .jsonl")
+    if output.exists() and not overwrite:
+        raise Refusal(f"--output {output} exists; choose another name, or add --overwrite")
+    # A copy of a file has the same runs.
+    found = {records[0]["run"]: (file, records) for file, records in convert(paths, given, remark)}
+    if output.exists() and any(output.samefile(file) for file, _ in found.values()):
+        raise Refusal(f"--output {output} is one of the files to import")
+    for name in sorted(given.values.keys() - given.used):
+        remark(f"{name} was not used: the files give it themselves, or it is no setting of theirs")
+    _write(output, "".join(json.dumps(record) + "\n" for _, records in found.values() for record in records))
+    return Results([run for file, records in found.values() for run in reader.runs_of(file, records)])
+
+
+def summary(results: Results, output: Path) -> Iterator[str]:
+    cases = results.cases
+    tools = ", ".join(dict.fromkeys(str(run.source["tool"]) for run in results.runs))
+    yield f"Wrote {counted(len(cases), 'case')} to {output}, from {counted(len(results.runs), 'run')} of {tools}"
+    states = Counter("validated by their tool" if c.good else "unchecked" if c.unchecked else c.status for c in cases)
+    yield from [", ".join(f"{count} {state}" for state, count in states.items())] if cases else []
+    unknown = {name: None for case in cases for name, value in case.params.items() if value == UNKNOWN}
+    unknown |= {name: None for case in cases for name in SHAPE if not case.shape[name] and not case.shape["nodes"]}
+    if unknown:
+        yield f"Not in the files: {', '.join(unknown)}; give them with --memory, --bytes or --set NAME=VALUE"
+    problems = results.problems()
+    yield from (f"FAILED: {problem}" for problem in problems[:_MOST_PROBLEMS])
+    if len(problems) > _MOST_PROBLEMS:
+        yield f"FAILED: {len(problems) - _MOST_PROBLEMS} more, which gpupath report lists"
