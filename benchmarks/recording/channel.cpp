@@ -43,10 +43,12 @@ void Channel::need(std::uint64_t blocks) const {
     }
 }
 
-Writer::Writer(const Channel& channel, DiskQueue& queue, std::chrono::microseconds sync_every, Report report)
-    : channel_(channel), queue_(queue), sync_every_(sync_every), report_(std::move(report)) {
-    queue.begin(channel.data, true);
-}
+Writer::Writer(const Channel& channel, Disk& disk, std::chrono::microseconds sync_every, Report report)
+    : channel_(channel),
+      ring_(disk.ring()),
+      transfers_(disk.transfers(channel.data, true)),
+      sync_every_(sync_every),
+      report_(std::move(report)) {}
 
 void Writer::start(std::uint64_t number) {
     const Header& header = channel_.header;
@@ -56,12 +58,12 @@ void Writer::start(std::uint64_t number) {
         channel_.data.reserve(reserved_, step);
         reserved_ += step;
     }
-    checksums_.push_back(checksum({queue_.ring().slot(number).host, header.block}));
-    queue_.start(number);
+    checksums_.push_back(checksum({ring_.slot(number).host, header.block}));
+    transfers_->start(number);
 }
 
 std::uint64_t Writer::done() {
-    const std::uint64_t written = queue_.done();
+    const std::uint64_t written = transfers_->done();
     if (commit_.valid() && commit_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
         commit_.get();
     }
@@ -75,8 +77,8 @@ void Writer::finish() {
     if (commit_.valid()) {
         commit_.get();
     }
-    if (committed_ < queue_.done()) {
-        commit(queue_.done());
+    if (committed_ < transfers_->done()) {
+        commit(transfers_->done());
         commit_.get();
     }
 }
@@ -96,16 +98,17 @@ void Writer::commit(std::uint64_t blocks) {
     last_commit_ = std::chrono::steady_clock::now();
 }
 
-Reader::Reader(const Channel& channel, DiskQueue& queue, Visit visit)
-    : channel_(channel), queue_(queue), visit_(std::move(visit)) {
-    queue.begin(channel.data, false);
-}
+Reader::Reader(const Channel& channel, Disk& disk, Visit visit)
+    : channel_(channel),
+      ring_(disk.ring()),
+      transfers_(disk.transfers(channel.data, false)),
+      visit_(std::move(visit)) {}
 
 std::uint64_t Reader::done() {
-    for (const std::uint64_t read = queue_.done(); checked_ < read; ++checked_) {
+    for (const std::uint64_t read = transfers_->done(); checked_ < read; ++checked_) {
         std::uint64_t expected = 0;
         channel_.index.read(std::as_writable_bytes(std::span(&expected, 1)), entry_offset(checked_));
-        const std::byte* data = queue_.ring().slot(checked_).host;
+        const std::byte* data = ring_.slot(checked_).host;
         if (checksum({data, channel_.header.block}) != expected) {
             throw std::runtime_error(
                 fmt::format("wrong data: block {} of {}, from byte {}, does not match its checksum in the index",

@@ -5,7 +5,7 @@
 #include <functional>
 #include <future>
 
-#include "benchmarks/recording/disk_queue.hpp"
+#include "benchmarks/recording/disk.hpp"
 #include "benchmarks/recording/format.hpp"
 
 namespace gpupath::recording {
@@ -29,7 +29,7 @@ class Writer final : public Stage {
   public:
     using Report = std::function<void(std::uint64_t durable)>;
 
-    Writer(const Channel& channel, DiskQueue& queue, std::chrono::microseconds sync_every, Report report);
+    Writer(const Channel& channel, Disk& disk, std::chrono::microseconds sync_every, Report report);
 
     void start(std::uint64_t number) override;
     std::uint64_t done() override;
@@ -39,7 +39,8 @@ class Writer final : public Stage {
     void commit(std::uint64_t blocks);
 
     const Channel& channel_;
-    DiskQueue& queue_;
+    const Ring& ring_;
+    std::unique_ptr<Stage> transfers_;
     std::chrono::microseconds sync_every_;
     Report report_;
     std::uint64_t reserved_ = 0;
@@ -55,14 +56,15 @@ class Reader final : public Stage {
     // Sees each block once it is known to be sound.
     using Visit = std::function<void(std::uint64_t number, const std::byte* data)>;
 
-    Reader(const Channel& channel, DiskQueue& queue, Visit visit);
+    Reader(const Channel& channel, Disk& disk, Visit visit);
 
-    void start(std::uint64_t number) override { queue_.start(number); }
+    void start(std::uint64_t number) override { transfers_->start(number); }
     std::uint64_t done() override;
 
   private:
     const Channel& channel_;
-    DiskQueue& queue_;
+    const Ring& ring_;
+    std::unique_ptr<Stage> transfers_;
     Visit visit_;
     std::uint64_t checked_ = 0;
 };

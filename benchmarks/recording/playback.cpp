@@ -23,7 +23,7 @@ struct Programme {
 // Records on the recorder alone, where there is no store to play from.
 class Prerecorder final : public Stage {
   public:
-    Prerecorder(const Channel& channel, DiskQueue& disk)
+    Prerecorder(const Channel& channel, Disk& disk)
         : transform_(disk.ring(), kernels::Direction::forward, false),
           writer_(channel, disk, std::chrono::seconds(10), [](std::uint64_t /*durable*/) {}) {
         transform_.begin(channel.header.signal_seed(), false);

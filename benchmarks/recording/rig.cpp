@@ -46,7 +46,7 @@ Lane::Lane(Case& c, std::size_t number, std::size_t block, kernels::Direction di
         ring = transform->wire();
     } else {
         ring = {playback ? link.allocate(ring_bytes(block)) : pageable_memory.allocate(ring_bytes(block)), block};
-        disk = std::make_unique<DiskQueue>(ring);
+        disk = std::make_unique<Disk>(ring);
     }
     clear_ring();
     if (playback) {

@@ -22,7 +22,7 @@ struct Lane {
     Link link;
     Port port;
     std::unique_ptr<Transform> transform;  // on the processor
-    std::unique_ptr<DiskQueue> disk;       // on the recorder
+    std::unique_ptr<Disk> disk;            // on the recorder
     Ring ring;                             // which the link fills or empties
     std::unique_ptr<RemoteRegion> region;  // in a playback
 

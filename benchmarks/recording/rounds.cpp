@@ -26,19 +26,21 @@ class Idle final : public Stage {
 
 class BareDisk final : public Stage {
   public:
-    BareDisk(DiskQueue& queue, const File& file, bool writing, std::uint64_t blocks)
-        : queue_(queue), file_(file), writing_(writing), blocks_(blocks) {
-        queue.begin(file, writing);
-    }
+    BareDisk(Disk& disk, const File& file, bool writing, std::uint64_t blocks)
+        : ring_(disk.ring()),
+          transfers_(disk.transfers(file, writing)),
+          file_(file),
+          writing_(writing),
+          blocks_(blocks) {}
 
     void start(std::uint64_t number) override {
-        const std::size_t block = queue_.ring().block;
+        const std::size_t block = ring_.block;
         if (const std::uint64_t step = (std::uint64_t{4} << 30) / block; writing_ && number % step == 0) {
             file_.reserve(number * block, std::min(step, blocks_ - number) * block);
         }
-        queue_.start(number);
+        transfers_->start(number);
     }
-    std::uint64_t done() override { return queue_.done(); }
+    std::uint64_t done() override { return transfers_->done(); }
     void finish() override {
         if (writing_) {
             file_.sync();
@@ -46,7 +48,8 @@ class BareDisk final : public Stage {
     }
 
   private:
-    DiskQueue& queue_;
+    const Ring& ring_;
+    std::unique_ptr<Stage> transfers_;
     const File& file_;
     bool writing_;
     std::uint64_t blocks_;
