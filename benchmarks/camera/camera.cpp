@@ -91,6 +91,9 @@ void report_usage(Case& c, Stream& stream, const Client::Usage& own, std::size_t
     c.report_figure("frames", "frames", true, static_cast<double>(all.good), "count");
     c.report_figure("torn", "frames", false, static_cast<double>(all.torn), "count");
     c.report_figure("dropped", "frames", false, static_cast<double>(all.dropped), "count");
+    const auto made = static_cast<double>(all.good + all.torn + all.dropped);
+    c.report_figure("torn_share", "%", false, 100 * static_cast<double>(all.torn) / made, "mean");
+    c.report_figure("dropped_share", "%", false, 100 * static_cast<double>(all.dropped) / made, "mean");
     c.report_figure("client_cpu", "%", false, 100 * all.cpu_seconds / all.seconds, "mean");
     // A short sample ends before a client has fallen far enough behind to drop frames.
     if (stream.free_running() && kept_up && frames_per_sample > 4 * stream.layout().most_lag()) {
@@ -255,7 +258,7 @@ Benchmark camera_benchmark() {
                          .max = largest_message},
                         camera::text_option("net-device", "Use this network device alone, such as mlx5_0:1"),
                         camera::text_option("connect", "For --source tango: a file with the device's fast_channel")},
-            .main_metrics = {"bandwidth", "total_bandwidth", "latency", "torn", "dropped", "server_cpu"},
+            .main_metrics = {"bandwidth", "total_bandwidth", "latency", "torn_share", "dropped_share", "server_cpu"},
             .normalise = camera::normalise,
             .footprint = camera::footprint,
             // The length of a sample follows the budget, and not the size.
