@@ -1,0 +1,37 @@
+"""What the report says of record and playback."""
+
+from collections.abc import Iterator
+
+from gpupath.results import Case, Results
+from gpupath.units import counted, format_bytes, format_quantity
+
+BENCHMARKS = ("record", "playback")
+STAGES = ("fft", "link", "disk")
+
+
+def measured(results: Results, benchmark: str) -> list[Case]:
+    return [case for case in results.good(benchmark) if {"bandwidth", *STAGES} <= case.metrics.keys()]
+
+
+def stream_rates(case: Case) -> list[float]:
+    each = [metric.value for name, metric in case.metrics.items() if name.startswith("stream_")]
+    return each or [case.metrics["bandwidth"].value]
+
+
+def describe(case: Case) -> str:
+    """A playback's params are 0 where it took what was recorded."""
+    block = case.evidence.get("block_bytes", case.params.get("block"))
+    parts = [str(case.params.get("memory")), *(["staged"] if case.params.get("path") == "staged" else [])]
+    parts += [counted(len(stream_rates(case)), "stream")]
+    parts += [f"blocks of {format_bytes(block)}"] if isinstance(block, int) else []
+    return ", ".join([*parts, f"{case.evidence.get('file_system')} via {case.evidence.get('transport')}"])
+
+
+def headlines(results: Results) -> Iterator[str]:
+    for benchmark in BENCHMARKS:
+        cases = measured(results, benchmark)
+        for transform in dict.fromkeys(case.evidence.get("transform") for case in cases):
+            own = (case for case in cases if case.evidence.get("transform") == transform)
+            best = max(own, key=lambda case: case.metrics["bandwidth"].value)
+            rate = format_quantity(best.metrics["bandwidth"].value, "GB/s")
+            yield f"Fastest {benchmark}, {describe(best)}: {rate}; slowest stage: {best.evidence.get('limit')}"
