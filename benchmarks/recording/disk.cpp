@@ -143,9 +143,10 @@ Disk::~Disk() {
 
 std::unique_ptr<Stage> Disk::transfers(const File& file, bool writing) {
     const Ends ends{ring_, file, writing};
-    manner_ = file.direct() ? "direct" : "buffered";
+    const char*& manner = writing ? write_manner_ : read_manner_;
+    manner = file.direct() ? "direct" : "buffered";
     if (file.direct() && (context_ != 0 || syscall(SYS_io_setup, ring_.depth(), &context_) == 0)) {
-        return std::make_unique<ByKernel>(ends, context_, manner_);
+        return std::make_unique<ByKernel>(ends, context_, manner);
     }
     return std::make_unique<ByThread>(ends);
 }

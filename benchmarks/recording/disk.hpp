@@ -20,13 +20,14 @@ class Disk {
     [[nodiscard]] const Ring& ring() const { return ring_; }
     // For one file at a time, and none after one that was left unfinished.
     std::unique_ptr<Stage> transfers(const File& file, bool writing);
-    // What the latest used: direct-async, direct or buffered.
-    [[nodiscard]] const char* manner() const { return manner_; }
+    // What the latest writes or reads used: direct-async, direct or buffered.
+    [[nodiscard]] const char* manner(bool writing) const { return writing ? write_manner_ : read_manner_; }
 
   private:
     Ring ring_;
     aio_context_t context_ = 0;  // kept, since closing one takes tens of milliseconds
-    const char* manner_ = "unknown";
+    const char* write_manner_ = "unknown";
+    const char* read_manner_ = "unknown";
 };
 
 }  // namespace gpupath::recording

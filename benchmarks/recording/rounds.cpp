@@ -142,9 +142,10 @@ void report(Case& c, const Samples& samples) {
 }
 
 void record_evidence(Case& c, Rig& rig, const std::filesystem::path& store) {
-    c.evidence("io", c.team().first_of(c.rank() == recorder_rank ? rig.lanes()[0].disk->manner() : ""));
+    const bool recording = rig.receiver() == recorder_rank;
+    c.evidence("io", c.team().first_of(c.rank() == recorder_rank ? rig.lanes()[0].disk->manner(recording) : ""));
     c.evidence("file_system", c.team().first_of(c.rank() == recorder_rank ? file_system_of(store) : ""));
-    c.evidence("operation", rig.receiver() == recorder_rank ? "send" : "read");
+    c.evidence("operation", recording ? "send" : "read");
     std::vector<Link*> links;
     for (Lane& lane : rig.lanes()) {
         links.push_back(&lane.link);

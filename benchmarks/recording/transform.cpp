@@ -46,38 +46,46 @@ void Transform::begin(std::uint64_t seed, bool compare) {
 
 void Transform::start(std::uint64_t number) {
     Queue& queue = queues_[number % queues_.size()];
-    const kernels::ChirpKernels& chirp = on_gpu_ ? kernels::cuda_chirp() : kernels::cpu_chirp();
-    const kernels::StreamHandle stream = on_gpu_ ? queue.stream.handle() : nullptr;
-    const std::size_t count = ring_.block / kernels::row_bytes;
-    const kernels::Rows rows{seed_, number * count, count};
-    auto* const spectra = ring_.slot(number).as<Complex>();
-    auto* const staging = wire_.slot(number).as<Complex>();
-    auto* const signal = queue.signal.as<Complex>();
-    const auto transform = [&](const Complex* from, Complex* to) {
-        on_gpu_ ? queue.fft->enqueue(from, to, direction_) : kernels::cpu_fft(from, to, count, direction_);
-    };
-
-    if (direction_ == Direction::forward) {
-        chirp.generate(signal, rows, stream);
-        transform(signal, spectra);
-        chirp.add_words(spectra, count, findings_.as<Findings>(), stream);
-        if (staging != spectra) {
-            queue.stream.copy(staging, spectra, ring_.block);
-        }
-    } else {
-        if (staging != spectra) {
-            queue.stream.copy(spectra, staging, ring_.block);
-        }
-        chirp.add_words(spectra, count, findings_.as<Findings>(), stream);
-        transform(spectra, signal);
-        if (compare_) {
-            chirp.compare_signal(signal, rows, findings_.as<Findings>(), stream);
-        }
+    std::byte* const spectra = ring_.slot(number).data();
+    std::byte* const staging = wire_.slot(number).data();
+    if (staging != spectra && direction_ == Direction::inverse) {
+        queue.stream.copy(spectra, staging, ring_.block);
+    }
+    // The CPU takes one row through all steps while that is in its cache.
+    const std::size_t rows = ring_.block / kernels::row_bytes;
+    const std::size_t at_once = on_gpu_ ? rows : 1;
+    for (std::size_t row = 0; row < rows; row += at_once) {
+        work_on(queue, reinterpret_cast<Complex*>(spectra + row * kernels::row_bytes),
+                {seed_, number * rows + row, at_once});
+    }
+    if (staging != spectra && direction_ == Direction::forward) {
+        queue.stream.copy(staging, spectra, ring_.block);
     }
     if (on_gpu_) {
         events_[number % events_.size()].record(queue.stream);
     }
     started_ = number + 1;
+}
+
+void Transform::work_on(Queue& queue, Complex* spectra, kernels::Rows rows) {
+    const kernels::ChirpKernels& chirp = on_gpu_ ? kernels::cuda_chirp() : kernels::cpu_chirp();
+    const kernels::StreamHandle stream = on_gpu_ ? queue.stream.handle() : nullptr;
+    auto* const signal = queue.signal.as<Complex>();
+    auto* const findings = findings_.as<Findings>();
+    const auto transform = [&](const Complex* from, Complex* to) {
+        on_gpu_ ? queue.fft->enqueue(from, to, direction_) : kernels::cpu_fft(from, to, rows.count, direction_);
+    };
+    if (direction_ == Direction::forward) {
+        chirp.generate(signal, rows, stream);
+        transform(signal, spectra);
+        chirp.add_words(spectra, rows.count, findings, stream);
+    } else {
+        chirp.add_words(spectra, rows.count, findings, stream);
+        transform(spectra, signal);
+        if (compare_) {
+            chirp.compare_signal(signal, rows, findings, stream);
+        }
+    }
 }
 
 std::uint64_t Transform::done() {

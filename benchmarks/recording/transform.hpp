@@ -33,6 +33,8 @@ class Transform final : public Stage {
         std::unique_ptr<gpu::Fft> fft;
     };
 
+    void work_on(Queue& queue, kernels::Complex* spectra, kernels::Rows rows);
+
     Ring ring_;
     Ring wire_;
     kernels::Direction direction_;

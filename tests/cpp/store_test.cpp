@@ -177,7 +177,7 @@ TEST_CASE("direct writes leave nothing in the page cache, and others do") {
     // Others may take the flag and cache all the same.
     if (const std::string type = file_system_of(store.folder); type == "ext4" || type == "xfs" || type == "tmpfs") {
         CHECK(((cached[0] & 1) != 0) == (type == "tmpfs"));
-        CHECK((std::string(store.disk.manner()) == "buffered") == (type == "tmpfs"));
+        CHECK((std::string(store.disk.manner(true)) == "buffered") == (type == "tmpfs"));
     }
     CHECK(file_system_of("/proc/self") == "proc");
 }
