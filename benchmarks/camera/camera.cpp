@@ -63,7 +63,8 @@ std::size_t calibrate(Case& c, Stream& stream) {
         stream.end_round();
         return compare_clients(c, usage);
     };
-    // The first pull pays for connections and registration. The camera stands still, so none is torn.
+    // The first pull pays for connections and registration. The camera is still slow, so few are torn.
+    stream.start_camera();
     try_out(1, Start::newest);
     stream.pace(try_out(1, Start::newest).fastest_per_frame);
 

@@ -65,6 +65,18 @@ struct PlainSleeper {
     static void sleep(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
 };
 
+// `attend` says whether it did anything.
+template <class Sleeper, class Attend>
+void run_until_input_ends(Camera& camera, Sleeper& sleeper, Attend attend) {
+    for (Idler idler; !input_has_ended();) {
+        for (const Clock::time_point start = Clock::now(); seconds_since(start) < seconds_between_looks_at_input;) {
+            camera.run();
+            const bool busy = attend();
+            idler.after(busy, sleeper, std::min(camera.seconds_to_next(), seconds_between_looks_at_input));
+        }
+    }
+}
+
 }  // namespace
 
 std::string Announcement::text() const {
@@ -95,42 +107,48 @@ std::vector<double> serve_outside(const Params& params, const std::vector<std::s
     const Buffer ring = map_file(std::stoi(arguments.at(0)), layout.bytes());
     Camera camera(layout, ring);
     const std::int64_t period = params.number("period");
-    const double unpaced = static_cast<double>(layout.frame_bytes()) / unpaced_bytes_per_second;
-    camera.start(period > 0 ? 1e-6 * static_cast<double>(period) : unpaced);
+    const double usual_period = period > 0 ? 1e-6 * static_cast<double>(period)
+                                           : static_cast<double>(layout.frame_bytes()) / unpaced_bytes_per_second;
+    camera.start(usual_period);
 
-    const Buffer pace = message(0.0);
     std::unique_ptr<ucx::Worker> worker;
-    ucx::Ticket paced{};
     try {
         worker = ucx::open_worker(arguments.size() > 2 ? arguments[2] : "");
-        paced = worker->receive(pace_tag, pace);
         fmt::print("ready {}\n", Announcement{layout, period, worker->address(), worker->expose(ring)}.text());
     } catch (const std::runtime_error& error) {
         worker.reset();
         fmt::print("without {}\n", error.what());
     }
     static_cast<void>(std::fflush(stdout));
+    // Nobody reads on, and UCX's messages would fill the pipe.
+    dup2(STDERR_FILENO, STDOUT_FILENO);
 
-    Idler idler;
-    PlainSleeper plain;
-    while (!input_has_ended()) {
-        for (const Clock::time_point start = Clock::now(); seconds_since(start) < seconds_between_looks_at_input;) {
-            camera.run();
-            const double longest = std::min(camera.seconds_to_next(), seconds_between_looks_at_input);
-            if (!worker) {
-                idler.after(false, plain, longest);
-                continue;
-            }
-            const bool busy = worker->progress();
-            if (worker->done(paced)) {
-                if (const double wanted = *pace.as<double>(); period == 0) {
-                    camera.start(wanted > 0 && wanted < 10 ? wanted : unpaced);
-                }
-                paced = worker->receive(pace_tag, pace);
-            }
-            idler.after(busy, *worker, longest);
-        }
+    if (!worker) {
+        PlainSleeper plain;
+        run_until_input_ends(camera, plain, [] { return false; });
+        return {};
     }
+    const Buffer told = message(Pace{});
+    ucx::Ticket telling = worker->receive(pace_tag, told);
+    Clock::time_point paced_at;
+    double lasts = 0;
+    run_until_input_ends(camera, *worker, [&] {
+        const bool busy = worker->progress();
+        if (worker->done(telling)) {
+            if (const Pace pace = *told.as<Pace>();
+                period == 0 && pace.period_seconds > 0 && pace.period_seconds < 60) {
+                camera.start(pace.period_seconds);
+                paced_at = Clock::now();
+                lasts = pace.lasts_seconds;
+            }
+            telling = worker->receive(pace_tag, told);
+        }
+        if (lasts > 0 && seconds_since(paced_at) > lasts) {
+            camera.start(usual_period);
+            lasts = 0;
+        }
+        return busy;
+    });
     return {};
 }
 

@@ -18,6 +18,12 @@ struct Outcome {
     std::uint64_t whole;
 };
 
+// For a free-running camera outside the job. It lapses, so that a client that dies leaves no slow camera behind.
+struct Pace {
+    double period_seconds;
+    double lasts_seconds;
+};
+
 // A value in memory that a transfer can keep alive.
 template <class Plain>
 Buffer message(const Plain& value) {

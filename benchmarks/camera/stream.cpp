@@ -97,16 +97,9 @@ void Stream::meet_outsider() {
     }
 }
 
-void Stream::pace(double seconds_per_frame) {
-    if (free_running() && seconds_per_frame / 2 != pace_) {
-        pace_ = seconds_per_frame / 2;
-        tell_outsider(pace_);
-    }
-}
-
-void Stream::tell_outsider(double period) {
+void Stream::tell_outsider(double lasts_seconds) {
     if (outside_ && free_running() && c_.rank() == 0) {
-        link_.wait(link_.send(message(period), peer_, pace_tag));
+        link_.wait(link_.send(message(Pace{pace_, lasts_seconds}), peer_, pace_tag));
     }
 }
 
@@ -114,6 +107,7 @@ void Stream::start_camera() {
     if (camera_) {
         camera_->start(free_running() ? pace_ : period_);
     }
+    tell_outsider(c_.settings().budget + 1);
 }
 
 Client::Usage Stream::round(std::size_t frames, Start start, bool last) {
@@ -131,7 +125,7 @@ void Stream::end_round() {
 }
 
 void Stream::conclude() {
-    tell_outsider(0);
+    tell_outsider(1e-9);
     record_links(c_, {&link_});
     c_.evidence("clients", clients());
 }

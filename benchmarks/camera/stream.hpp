@@ -23,8 +23,8 @@ class Stream {
     [[nodiscard]] Server* server() const { return server_.get(); }
 
     // Holds a free-running camera to twice the rate of a client that takes this long for a frame.
-    void pace(double seconds_per_frame);
-    // For the server alone, right before the first round of a batch.
+    void pace(double seconds_per_frame) { pace_ = seconds_per_frame / 2; }
+    // At that pace or the set period, right before the first round of a batch.
     void start_camera();
     // A round is one pull by each client. The server stays in it until all have called `end_round`.
     Client::Usage round(std::size_t frames, Start start, bool last);
@@ -36,12 +36,12 @@ class Stream {
   private:
     void meet_rank_0();
     void meet_outsider();
-    void tell_outsider(double period);
+    void tell_outsider(double lasts_seconds);
 
     Case& c_;
     bool outside_;
     double period_;
-    double pace_ = 1;
+    double pace_ = 0.05;  // slow enough for any link
     Layout layout_;
     Link link_;
     int peer_ = 0;

@@ -14,6 +14,7 @@ from gpupath.tango import frames
 VOLUME = 2**30
 BATCHES = 14
 BATCHES_FOR_INTERVAL = 6
+NOISY = 0.05
 Metrics = dict[str, dict[str, Any]]
 
 
@@ -102,3 +103,13 @@ def measure(device: Any, budget: float, *, corrupt: bool = False) -> Metrics:
         "server_cpu": _figure(100 * (device.cpu_seconds - server_cpu) / seconds, "%", "lower", "mean"),
         "latency": _median([[1e6 * read for read in batch.reads] for batch in batches], "us", "lower"),
     }
+
+
+def warnings(metrics: Metrics) -> list[dict[str, str]]:
+    bandwidth = metrics.get("bandwidth")
+    if not bandwidth or (
+        bandwidth["batches"] >= BATCHES_FOR_INTERVAL
+        and all(abs(end / bandwidth["value"] - 1) <= NOISY for end in bandwidth["ci95"])
+    ):
+        return []
+    return [{"code": "noisy", "message": "the median is uncertain by over 5%; raise --budget, or stop other work"}]

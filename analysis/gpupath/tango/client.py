@@ -84,6 +84,7 @@ def _by_attribute(device: Any, request: Request, fallback: str) -> str:
         case |= {"status": "ok", "verified": True, "metrics": metrics}
     except attribute.WrongData as error:
         case |= {"status": "failed", "reason": str(error), "verified": False, "metrics": {}}
+    warnings = attribute.warnings(case["metrics"])
     evidence = {"transport": "corba", "tool": f"PyTango {tango.__version__}", "clients": 1}
     records: dict[str, dict[str, Any]] = {
         "run": {
@@ -92,7 +93,7 @@ def _by_attribute(device: Any, request: Request, fallback: str) -> str:
             **{"mpi": {"library": "no MPI"}, "ranks": [{"host": socket.gethostname(), "gpu": None}]},
         },
         "plan": {"benchmark": "camera", "cases": [params]},
-        "case": case | {"evidence": evidence | ({"fallback": fallback} if fallback else {}), "warnings": []},
+        "case": case | {"evidence": evidence | ({"fallback": fallback} if fallback else {}), "warnings": warnings},
         "end": {"ok": int(case["verified"]), "skipped": 0, "failed": int(not case["verified"])},
     }
     lines = ({"schema": reader.SCHEMA, "record": kind, "run": run} | fields for kind, fields in records.items())
