@@ -146,6 +146,7 @@ def configure(stack: stack_choice.Stack, *, tests: bool) -> None:
         return
     mark_current("configuration", None)
     extra = {"CMAKE_PREFIX_PATH": str(libraries), "GPUPATH_TESTS": "ON" if tests else "OFF", "GPUPATH_DOWNLOAD": "OFF"}
+    extra["GPUPATH_PRECOMPILE"] = "ON"
     command: list[str | Path] = ["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja"]
     command += [f"-D{name}={value}" for name, value in (definitions | extra).items()]
 

@@ -63,6 +63,7 @@ def sdist(tmp_path_factory):
 def installed(sdist, tmp_path_factory):
     # Nothing but the MPI is named, so the libraries are downloaded. The build type None does not optimise.
     settings = {"MPI_HOME": MVAPICH, "GPUPATH_CUDA": "OFF", "SKBUILD_CMAKE_BUILD_TYPE": "None"}
+    settings["SKBUILD_CMAKE_DEFINE"] = f"CMAKE_PROJECT_INCLUDE={ROOT / 'tests/unity.cmake'}"
     return install(sdist, tmp_path_factory.mktemp("installed"), **settings)
 
 
