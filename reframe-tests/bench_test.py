@@ -28,7 +28,7 @@ from gpupath.errors import Refusal
 from gpupath.results import Case, Results
 
 Axes = dict[str, object]
-BUDGETS = {"quick": "0.5s", "full": "2s"}
+BUDGETS = {"quick": "0.3s", "full": "2s"}
 # The scales, which are also tags. The last two exist only where there are several nodes.
 ONE_NODE, TWO_NODES, ALL_NODES = "1_node", "2_nodes", "all_nodes"
 # Not every scheduler knows the exit status, so a batch job prints it.
@@ -61,6 +61,8 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     references = variable(str, value="")
     #: Whether a reference that matches no test is an error.
     match_all_references = variable(Bool, value=True)
+    #: Set by gpupath run: a file with this node's `gpupath-bench list --json`, which each launch would ask for.
+    saved_listing = variable(str, value="")
 
     valid_systems = ["*"]
     valid_prog_environs = ["*"]
@@ -151,6 +153,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             return [bench.executable(), *arguments]
         size = [f"--ranks={self.num_tasks}", f"--threads={self.threads()}"]
         size += ["--one-node"] if self.scale == ONE_NODE else []
+        size += [f"--listing={self.saved_listing}"] if self.saved_listing else []
         return [sys.executable, "-m", "gpupath.launch", *size, "--", *arguments]
 
     @run_before("run")

@@ -168,7 +168,7 @@ def test_run_skips_what_crashes_and_runs_what_mpi_only_disowns(bundled, tmp_path
     )
     # Only the doctor is to believe in the stand-in's GPU.
     env |= {"OMPI_MCA_opal_cuda_support": "0", "GPUPATH_GPUS_PER_NODE": "0"}
-    done = gpupath("run", "--only", "matrix", "--budget", "20ms", "--output", tmp_path / "out", env=env)
+    done = gpupath("run", "--only", "pairs", "--budget", "20ms", "--output", tmp_path / "out", env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Cure:  export OMPI_MCA_opal_cuda_support=1\n  Confirmed" in done.stdout
     assert "Skipping the cases that need: derived datatype in device memory\n" in done.stdout
@@ -182,7 +182,8 @@ def test_run_skips_what_crashes_and_runs_what_mpi_only_disowns(bundled, tmp_path
 
 def test_wrong_data_is_never_a_skip_and_fails_the_run(tmp_path):
     env = stand_in.environment(tmp_path, "'corrupt' if '=ipc' in args else None", gpu=True)
-    done = gpupath("run", "--only", "matrix", "--budget", "20ms", "--output", tmp_path / "out", env=env)
+    env |= {"GPUPATH_GPUS_PER_NODE": "0"}
+    done = gpupath("run", "--only", "pairs", "--budget", "20ms", "--output", tmp_path / "out", env=env)
     assert done.returncode == 1
     assert json.loads((tmp_path / "out/doctor.json").read_text())["variables"] == {}
     assert "doctor: CUDA IPC delivered wrong data" in reader.read([tmp_path / "out"]).problems()[0]
@@ -190,9 +191,9 @@ def test_wrong_data_is_never_a_skip_and_fails_the_run(tmp_path):
 
 def test_run_can_leave_the_doctor_out(tmp_path):
     env = stand_in.environment(tmp_path, "None")
-    done = gpupath("run", "--no-doctor", "--only", "matrix", "--budget", "20ms", "--output", tmp_path / "o", env=env)
+    done = gpupath("run", "--no-doctor", "--only", "pairs", "--budget", "20ms", "--output", tmp_path / "o", env=env)
     assert done.returncode == 0
-    assert {rank["args"].split()[0] for rank in stand_in.launches(tmp_path)} == {"matrix"}
+    assert {rank["args"].split()[0] for rank in stand_in.launches(tmp_path)} == {"pairs"}
     assert not (tmp_path / "o/doctor.json").exists()
 
 

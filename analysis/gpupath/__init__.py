@@ -1,5 +1,12 @@
 """Runs the gpupath suite and turns its records into reports."""
 
-from importlib.metadata import version
+__version__: str
 
-__version__ = version("gpupath")
+
+def __getattr__(name: str) -> str:
+    if name != "__version__":
+        raise AttributeError(f"module 'gpupath' has no attribute '{name}'")
+    # Importing this takes longer than all the rest of starting a launch or binding a rank.
+    from importlib.metadata import version
+
+    return version("gpupath")

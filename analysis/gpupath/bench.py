@@ -12,6 +12,7 @@ from typing import Any
 from gpupath.errors import Refusal
 
 _RANK = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK")
+_saved_listing: Path | None = None
 
 
 def executable() -> str:
@@ -24,9 +25,21 @@ def executable() -> str:
     return str(Path(found).absolute())
 
 
+def use_saved_listing(file: Path) -> None:
+    """Asking starts CUDA, so a suite asks once for all its launches. It does not pass to children, or other nodes."""
+    global _saved_listing
+    _saved_listing = file
+    listing.cache_clear()
+
+
 @cache
 def listing() -> dict[str, Any]:
     """The output of `gpupath-bench list --json`."""
+    if _saved_listing:
+        try:
+            return dict(json.loads(_saved_listing.read_text()))
+        except (OSError, ValueError) as error:
+            raise Refusal(f"cannot read the listing in {_saved_listing}: {error}") from None
     # Within a job, only what takes itself for rank 0 prints.
     alone = {name: value for name, value in os.environ.items() if name not in _RANK}
     done = subprocess.run([executable(), "list", "--json"], env=alone, capture_output=True, text=True, check=False)

@@ -57,8 +57,10 @@ def configuration(prefix: Path) -> dict[str, Any]:
 
 def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
     (prefix / "config.json").write_text(json.dumps(configuration(prefix), indent=2))
+    (prefix / "listing.json").write_text(json.dumps(bench.listing()))
     # Only here are the launches from before a resume known, so unmatched references are looked for here.
     variables = {"records": folder / "records", "suite": journal.suite, "match_all_references": "false"}
+    variables |= {"saved_listing": prefix / "listing.json"}
     variables |= {"budget": journal.budget} if journal.budget else {}
     variables |= {"references": folder / REFERENCES} if (folder / REFERENCES).exists() else {}
     command = [sys.executable, "-c", _REFRAME, "-C", str(prefix / "config.json"), "--system", "gpupath"]

@@ -8,7 +8,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from gpupath import __version__, launch, processes
+import gpupath
+from gpupath import launch, processes
 from gpupath.doctor import pci
 from gpupath.doctor.pci import UNKNOWN, read
 
@@ -76,7 +77,7 @@ def describe(listing: dict[str, Any], smi_text: str, root: Path = Path("/")) -> 
     return {
         "host": platform.node(),
         "versions": {
-            "gpupath": __version__,
+            "gpupath": gpupath.__version__,
             "kernel": platform.release(),
             "mpi": listing["mpi"]["library"],
             "ucx": listing.get("ucx", UNKNOWN),
