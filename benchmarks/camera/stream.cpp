@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <fstream>
 #include <numeric>
 
@@ -10,8 +11,10 @@
 namespace gpupath::camera {
 namespace {
 
-constexpr double polls_per_period = 16;
 constexpr double seconds_to_connect = 5;
+
+// Often enough to see a new frame soon, and if the period allows, seldom enough for both ends to sleep in between.
+double poll_seconds(double period) { return std::clamp(250e-6, period / 16, period / 4); }
 
 std::vector<int> peers_of(const Case& c, bool outside) {
     if (outside || c.rank() != 0) {
@@ -57,7 +60,7 @@ Stream::Stream(Case& c)
     }
     if (!server_) {
         const std::size_t window = c.params().size("window");
-        channel_ = ring_ ? rma_channel(link_, *ring_, layout_, window, period_ / polls_per_period)
+        channel_ = ring_ ? rma_channel(link_, *ring_, layout_, window, poll_seconds(period_))
                          : request_channel(link_, peer_, window);
         const Client::Terms terms{window, c.settings().budget / 2, c.settings().fault == Fault::early};
         client_ = std::make_unique<Client>(link_, layout_, memory_kind(c.params().word("memory")), terms);

@@ -5,7 +5,7 @@ namespace gpupath::ucx {
 
 std::unique_ptr<Worker> open_worker(const std::string& /*device*/) {
     throw Skip(
-        "this build found no UCX headers (ucp/api/ucp.h); install those of UCX 1.16 or later, name their prefix in "
+        "this build found no headers of UCX 1.16 or later (ucp/api/ucp.h); install them, name their prefix in "
         "CMAKE_PREFIX_PATH and build again");
 }
 

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "benchmarks/gpu/library.hpp"
 #include "benchmarks/gpu/stream.hpp"
 #include "benchmarks/harness/errors.hpp"
 #include "benchmarks/ucx/library.hpp"
@@ -86,6 +88,16 @@ std::shared_ptr<ucp_context> open_context(const std::string& device) {
     }
     check(status, "ucp_init");
     return context;
+}
+
+// Lets the GPU's copy engine read host memory in place, as a network card would. Null if the driver refuses, which
+// only makes the copies slower.
+std::shared_ptr<void> pin(void* memory, std::size_t bytes) {
+    const gpu::Library driver("libcuda.so.1");
+    if (driver.function<int(void*, std::size_t, unsigned)>("cuMemHostRegister_v2")(memory, bytes, 0) != 0) {
+        return nullptr;
+    }
+    return {memory, driver.function<int(void*)>("cuMemHostUnregister")};
 }
 
 // What comes before UCX's own key.
@@ -179,7 +191,7 @@ class UcpWorker final : public Worker {
         // ucp_get_nbx does not use this mapping: it makes a system call, or asks the owner.
         if (void* here = nullptr;
             extent.allocated != 0 && UCX(ucp_rkey_ptr)(unpacked, extent.address, &here) == UCS_OK) {
-            region.mapping = static_cast<const std::byte*>(here);
+            region.mapping = static_cast<std::byte*>(here);
         }
         return static_cast<int>(regions_.size()) - 1;
     }
@@ -188,12 +200,12 @@ class UcpWorker final : public Worker {
 
     Ticket get(int region, std::size_t offset, const Buffer& into) override {
         const Overhearing overhearing(heard_);
-        const Region& from = regions_.at(region);
+        Region& from = regions_.at(region);
         if (offset > from.extent.bytes || into.bytes > from.extent.bytes - offset) {
             throw std::logic_error("a read lies outside its remote region");
         }
         if (from.mapping != nullptr) {
-            copy(from.mapping + offset, into);
+            copy(from, offset, into);
             return {};
         }
         const ucp_request_param_t params = params_for(into);
@@ -275,7 +287,8 @@ class UcpWorker final : public Worker {
         ucp_ep_h peer;
         Extent extent;
         std::shared_ptr<ucp_rkey> key;
-        const std::byte* mapping = nullptr;
+        std::byte* mapping = nullptr;
+        std::optional<std::shared_ptr<void>> pinning = {};  // once it has been tried
     };
     struct Open {
         Ticket ticket;
@@ -293,8 +306,12 @@ class UcpWorker final : public Worker {
         return found == registered_.end() ? nullptr : &*found;
     }
 
-    void copy(const std::byte* from, const Buffer& into) {
+    void copy(Region& region, std::size_t offset, const Buffer& into) {
+        const std::byte* from = region.mapping + offset;
         if (into.kind->on_device) {
+            if (!region.pinning) {
+                region.pinning = pin(region.mapping, region.extent.bytes);
+            }
             stream_.copy(into.device, from, into.bytes);
             stream_.wait();
         } else {
