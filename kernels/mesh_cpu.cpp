@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "kernels/mesh.hpp"
 
@@ -23,7 +24,10 @@ void push(Vertex* vertices, Vertex* changed, std::size_t count, const Stroke& st
     for (std::size_t i = 0; i < count; ++i) {
         const auto old = std::bit_cast<Words>(vertices[i]);
         const auto moved = std::bit_cast<Words>(std::bit_cast<Floats>(old & position) + step);
-        changed[i] = vertices[i] = std::bit_cast<Vertex>(moved | (old & ~position));
+        // Assigned as a Vertex it would go field by field through the stack, at a sixth of the speed.
+        const Words whole = moved | (old & ~position);
+        std::memcpy(vertices + i, &whole, sizeof whole);
+        std::memcpy(changed + i, &whole, sizeof whole);
     }
 }
 

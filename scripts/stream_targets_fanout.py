@@ -49,8 +49,6 @@ def gpu(rig: Rig) -> Iterator[Verdict]:
             "in a stream": [1e6 / figure(own, "frame_rate") for own in (staged, copied)],
             "alone": [figure(own, "latency") for own in (staged, copied)],
         }.items():
-            yield Verdict(
-                f"fanout on the GPU, {ranks} ranks, a frame {title}: staged {quick:.0f} us, staged-copy {slow:.0f} us = "
-                f"{slow / quick:.2f}x, the paper {PUBLISHED_GAIN:.2f}x "
-                f"(via {staged[0].evidence['transport']}; {(slow - quick) / copy:.1f} host copies of {copy:.0f} us more)"
-            )
+            times = f"staged {quick:.0f} us, staged-copy {slow:.0f} us = {slow / quick:.2f}x"
+            cause = f"via {staged[0].evidence['transport']}; {(slow - quick) / copy:.1f} copies of {copy:.0f} us more"
+            yield Verdict(f"fanout, {ranks} ranks, a frame {title}: {times}, the paper {PUBLISHED_GAIN:.2f}x ({cause})")

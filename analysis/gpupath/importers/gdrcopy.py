@@ -12,6 +12,7 @@ _TIME = rf"({COUNT}\.[0-9]{{4}})"
 _ANNOUNCEMENT = re.compile(rf"(writ|read)ing test, size=({COUNT}) ")
 _BANDWIDTH = re.compile(rf"(write|read) BW: ({COUNT}(?:\.[0-9]{{1,9}})?(?:e[+-][0-9]{{2}})?) ?MB/s$")
 _BEGINNING = re.compile(r"GPU id: ?0;|selecting device \d")
+_UNDER_WAY = re.compile(f"selecting device|{_HEADER.pattern}|{_ANNOUNCEMENT.pattern}")
 
 
 def _read_latencies(table: Table, lines: list[Line]) -> None:
@@ -50,7 +51,7 @@ def _read_bandwidths(table: Table, lines: list[Line]) -> None:
 
 
 def _begins(line: Line, run: list[Line]) -> bool:
-    return bool(_BEGINNING.match(line.text)) and not run[-1].text.startswith("GPU id:")
+    return bool(_BEGINNING.match(line.text)) and any(_UNDER_WAY.match(earlier.text) for earlier in run)
 
 
 def _parse(lines: list[Line]) -> Iterator[Table]:

@@ -10,7 +10,7 @@ from gpupath.logs import Line, is_error
 from gpupath.results import UNKNOWN, Params
 
 _JSON = re.compile(r'\{? ?"nvbandwidth" ?:')
-_RUNNING = re.compile(r"Running (\w*(?:_ce|_sm|_copy|_memcpy|multinode_)\w*)\.$")
+_RUNNING = re.compile(r"Running (\w+_(?:ce|sm)|device_local_copy|multinode_\w+)\.$")
 _DESCRIPTION = re.compile(r".*(?:\((GB/s|ns)\)| CE BW)$")
 _PART = re.compile(r"\b(Read\d|Write\d|Total) bandwidth")
 _ERROR = re.compile(r"Invalid value when checking|\[(CUDA_|cuda)\w+\]|in expression|(ERROR|Error): ")
@@ -20,6 +20,10 @@ def _params(test: str, description: str = "", row: str = "", column: str = "") -
     part = _PART.search(description)
     place: Params = {name: int(at) if at.isdecimal() else at for name, at in (("row", row), ("column", column)) if at}
     return {"test": test, **({"part": slug(part[1])} if part else {}), **place, "bytes": UNKNOWN}
+
+
+def _waived(line: int, test: str) -> Row:
+    return Row(line, _params(test), status="skipped", reason="nvbandwidth waived it, as this machine cannot run it")
 
 
 def _cell(line: int, params: Params, description: str, text: str) -> Row:
@@ -41,9 +45,17 @@ def _read_row(table: Table, test: str, description: str, columns: list[str], lin
             table.rows.append(_cell(line.number, _params(test, description, label, column[:9]), description, cell))
 
 
+def _check_sum(table: Table, rows: list[Row], line: Line) -> None:
+    """It shows whether a row was lost."""
+    cells = [float(str(m["value"])) * (1000 if m["unit"] == "us" else 1) for row in rows for m in row.metrics.values()]
+    told = re.fullmatch(r"SUM \S+ ([0-9]{1,18}\.[0-9]{2})", line.text)
+    if told and abs(sum(cells) - float(told[1])) > 0.006 * (len(cells) + 1):
+        table.note_trouble(line.number, f"the figures that could be read above this sum add up to {sum(cells):.2f}")
+
+
 def _read_matrix(table: Table, test: str, lines: list[Line]) -> None:
     """The lines after a test's name, in which warnings may stand between the rows."""
-    description, columns = "", list[str]()
+    description, columns, first = "", list[str](), len(table.rows)
     for line in lines:
         if _DESCRIPTION.match(line.text):
             description, columns = line.text, []
@@ -55,7 +67,8 @@ def _read_matrix(table: Table, test: str, lines: list[Line]) -> None:
         elif is_error(line.text):
             table.note_trouble(line.number, line.text)
         elif re.match(r"SUM |&&&& PERF ", line.text):
-            description = ""
+            _check_sum(table, table.rows[first:], line)
+            description, first = "", len(table.rows)
         elif description and not columns and re.fullmatch(r"[0-9 ]+", line.text):
             columns = line.text.split()
         elif columns and description and re.match(r"[0-9]+( ?<?-+>? ?[0-9]+)?( [0-9N-]|$)", line.text):
@@ -70,22 +83,21 @@ def _from_text(lines: list[Line]) -> Table:
         table.tool = f"nvbandwidth {version[1]}"
     devices = [found[1] for line in lines if (found := re.match(r"Device \d+: (.*)", line.text))]
     table.shape = {"ranks": 1, "nodes": 1, "gpus": len(devices)} if devices else {}
-    # It does not say which tests these were.
     table.notes = {"gpus": devices, "waived": sum(line.text.startswith("Waived") for line in lines)}
     for first, *rest in runs_in(lines, lambda line, _: bool(_RUNNING.match(line.text))):
         if test := _RUNNING.match(first.text):
-            # Older versions name a test before they waive it.
-            if rest and rest[0].text.startswith("Waiving"):
-                table.rows.append(Row(first.number, _params(test[1]), status="skipped", reason="nvbandwidth waived it"))
-            else:
-                _read_matrix(table, test[1], [first, *rest])
+            _read_matrix(table, test[1], [first, *rest])
+    # Only the oldest versions name them.
+    for line in lines:
+        if waived := re.fullmatch(r"Waiving (\w+)\.", line.text):
+            table.rows.append(_waived(line.number, waived[1]))
     return table
 
 
 def _rows_of(case: dict[str, Any], line: int) -> Iterator[Row]:
     test, status, description = str(case["name"]), case["status"], str(case.get("bandwidth_description", ""))
     if status == "Waived":
-        yield Row(line, _params(test), status="skipped", reason="nvbandwidth waived it")
+        yield _waived(line, test)
         return
     if status != "Passed" or "error" in case:
         reason = f"nvbandwidth says: {str(case.get('error', status))[:300]}"

@@ -70,14 +70,14 @@ def _row(theirs: output.Row, params: Params) -> Row:
 
 def _check_sizes(table: Table) -> None:
     steps = [(int(a.params["bytes"]), int(b.params["bytes"]), b.line) for a, b in pairwise(table.rows)]
-    # From 7.5 on, sizes can also rise by a fixed step.
-    doubling = 2 * sum(size == 2 * before for before, size, _ in steps) > len(steps)
+    # From 7.5 on, the factor between sizes need not be 2.
+    factor = min((size // before for before, size, _ in steps if size > before > 0), default=2)
     for before, size, line in steps:
         if size <= before:
             table.trouble = line, f"size {size} follows {before}, so several runs are mixed, and none of them is read"
             table.rows = []
             return
-        if doubling and size > 2 * before > 0:
+        if factor > 1 and size > factor * before > 0:
             table.note_trouble(line, f"the rows between sizes {before} and {size} are missing or damaged")
 
 

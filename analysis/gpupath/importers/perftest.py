@@ -11,6 +11,7 @@ _TITLE = re.compile(r"((?:Send|RDMA_|Atomic)[\w ]{0,60}(?:BW|Latency)[\w ]{0,30}
 _HEADER = re.compile(r"#bytes ")
 _COLUMN = re.compile(r"#\w+|tps average|[^ \[#][^\[]{0,30}\[[^\]]{1,12}\]")
 _SETTING = re.compile(r"(Device|Number of qps|Connection type|Link type|Mtu|TX depth) ?: (\S+)")
+_LOOKS_LIKE_A_ROW = re.compile(r"^[0-9]+($| [0-9])|[0-9] [0-9]+( [0-9]+\.[0-9]{2}){2}")
 _FAILURE = re.compile(r"Completion with error|Failed (status|to)|Couldn't|Unable to")
 # Its MB has always been 2^20 bytes, and newer versions call it MiB.
 _TO_GB = {"MB/sec": GB_IN_A_MIB, "MiB/sec": GB_IN_A_MIB, "Gb/sec": 1 / 8}
@@ -88,7 +89,7 @@ class _Parser:
             self._columns, self._ruled = columns, True
         elif line.text.startswith("---"):
             self._ruled = True
-        elif self._columns and re.match(r"[0-9]+($| [0-9])", line.text):
+        elif self._columns and _LOOKS_LIKE_A_ROW.search(line.text):
             self._take_row(self.tables[-1], line)
         elif settings := _SETTING.findall(line.text):
             self.tables[-1].notes |= {slug(name): value for name, value in settings}

@@ -71,7 +71,9 @@ def _row(table: Table, number: int, words: list[str]) -> Row | None:
 
 
 def _trouble(table: Table, number: int, text: str) -> Trouble | None:
-    if _LOOKS_LIKE_A_ROW.match(text):
+    # Another program's words can land in front of a row.
+    behind_words = "Size" in table.columns and _row(table, number, text.split()[-len(table.columns) :])
+    if behind_words or _LOOKS_LIKE_A_ROW.match(text):
         return Trouble(table, number, f"a damaged row, '{text}'")
     return Trouble(table, number, text) if logs.is_error(text) or text.startswith("FAILED: ") else None
 
