@@ -33,7 +33,8 @@ realtime::LoopSpec loop_of(const std::string& call) {
     if (driver == "cpu") {
         return {};
     }
-    return driver == "persistent" ? realtime::LoopSpec{"hpin", driver, "poll"} : realtime::LoopSpec{"hd-pinned", driver, "spin"};
+    return driver == "persistent" ? realtime::LoopSpec{"hpin", driver, "poll"}
+                                  : realtime::LoopSpec{"hd-pinned", driver, "spin"};
 }
 
 Findings observe(const std::string& call, int gpu, const Orders& orders) {
@@ -75,7 +76,8 @@ std::vector<double> observe_afresh(const Params& params, const std::vector<std::
 // The most frequent first.
 std::string listed(const ByName& calls) {
     std::vector<std::pair<std::string, std::uint64_t>> sorted(calls.begin(), calls.end());
-    std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+    std::ranges::sort(
+        sorted, [](const auto& a, const auto& b) { return std::tie(b.second, a.first) < std::tie(a.second, b.first); });
     std::string text;
     for (const auto& [name, count] : sorted) {
         text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, count);
