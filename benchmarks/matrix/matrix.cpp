@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "benchmarks/matrix/invert.hpp"
 #include "benchmarks/matrix/pipeline.hpp"
 #include "benchmarks/memory/evidence.hpp"
 #include "benchmarks/paths/exchange.hpp"
@@ -87,7 +88,13 @@ void run_in_chunks(Case& c, const Spec& spec) {
     report_cycle(c, spec, c.measure(cycles(c, spec, workspace, c.rank(), cycle)));
 }
 
+bool inverts(const Params& params) { return params.word("op") == "invert"; }
+
 void run(Case& c) {
+    if (inverts(c.params())) {
+        run_inversion(c);
+        return;
+    }
     const Spec spec(c.params());
     skip_if(spec.kernel == "cublas" ? gpu::Blas::problem() : "");
     need_memory(c, {spec.scheme->input.cpu});
@@ -105,7 +112,22 @@ void run(Case& c) {
     }
 }
 
+// These values are among the defaults, or the choices, for the sake of --op invert.
+std::string only_for_inverting(const Params& params) {
+    const std::string& kernel = params.word("kernel");
+    const bool meant = kernel == "cusolver" || kernel == "lapack" || params.word("type") == "float64" ||
+                       params.word("scheme") == "none" || params.number("threads") == 0;
+    return meant ? "--kernel cusolver and lapack, --type float64, --scheme none and --threads 0 are for --op invert"
+                 : "";
+}
+
 std::string normalise(Params& params, int ranks) {
+    if (inverts(params)) {
+        return normalise_inversion(params);
+    }
+    if (std::string obstacle = only_for_inverting(params); !obstacle.empty()) {
+        return obstacle;
+    }
     if (params.word("op") == "add") {
         params.set("kernel", "elementwise");
     } else if (params.word("kernel") == "elementwise") {
@@ -124,6 +146,9 @@ std::string normalise(Params& params, int ranks) {
 }
 
 Footprint footprint(const Params& params, int ranks, int rank) {
+    if (inverts(params)) {
+        return inversion_footprint(params);
+    }
     const Spec spec(params);
     const auto bytes = static_cast<double>(spec.bytes(spec.all_rows().count));
     const Scheme& scheme = *spec.scheme;
@@ -168,18 +193,22 @@ Measurement cycles(Case& c, const Spec& spec, Workspace& workspace, int rank,
 }  // namespace matrix
 
 Benchmark matrix_benchmark() {
+    std::vector<std::string> scheme_choices = names_in(schemes());
     return {
         .name = "matrix",
-        .summary = "Write two matrices, add or multiply them on the GPU, and read the result, in each memory scheme",
-        .axes = {{"op", "The operation", "add", {"add", "multiply"}},
-                 {"type", "The elements", "int32", {"int32", "float32"}},
+        .summary = "Add or multiply matrices on the GPU in each memory scheme, or invert one on the GPU and on the CPU",
+        .axes = {{"op", "The operation", "add", {"add", "multiply", "invert"}},
+                 {"type", "The elements; float64 is for invert", "int32,float64", {"int32", "float32", "float64"}},
                  {"kernel",
-                  "For multiply; add is always elementwise",
-                  "tiled",
-                  {"tiled", "naive", "cublas", "elementwise"}},
-                 {"scheme", "How data reaches the kernel and returns", joined(names_in(schemes())),
-                  names_in(schemes())},
-                 threads_axis(),
+                  "For multiply, or cusolver and lapack for invert; add is always elementwise",
+                  "tiled,cusolver,lapack",
+                  {"tiled", "naive", "cublas", "elementwise", "cusolver", "lapack"}},
+                 {"scheme", "How data reaches the kernel and returns", joined(names_in(schemes())), scheme_choices},
+                 {.name = "threads",
+                  .help = "CPU threads that write and read, or LAPACK's, for which 0 is the quickest number",
+                  .defaults = "1,0",
+                  .min = 0,
+                  .max = 256},
                  {.name = "chunks",
                   .help = "Pieces whose writes, copies and kernels overlap",
                   .defaults = "1",
@@ -193,7 +222,11 @@ Benchmark matrix_benchmark() {
                      .help = "Fresh processes that time Init, MemAlloc and Close for each case",
                      .defaults = "3",
                      .min = 0,
-                     .max = 1000}},
+                     .max = 1000},
+                    {.name = "lapack",
+                     .help = "The library for --kernel lapack, in place of GPUPATH_LAPACK or the one found",
+                     .defaults = "",
+                     .kind = Axis::Kind::text}},
         .main_metrics = {"cycle", "kernel", "cold_total", "total_throughput"},
         .normalise = matrix::normalise,
         .footprint = matrix::footprint,
