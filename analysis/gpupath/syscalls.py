@@ -1,0 +1,68 @@
+"""Which calls are safe inside a real-time loop, as a table and as a count."""
+
+from collections.abc import Iterator
+
+from gpupath.results import Case, Results
+from gpupath.tables import Cell, Table
+from gpupath.units import counted, format_figure
+
+
+def _enters(case: Case) -> bool:
+    return case.metrics["syscalls"].value > 0
+
+
+def _counted(cases: list[Case]) -> list[Case]:
+    return [case for case in cases if "syscalls" in case.metrics]
+
+
+def _call(case: Case) -> str:
+    return str(case.params.get("call"))
+
+
+def _by_name(case: Case, stage: str) -> str:
+    counts = {
+        key.removeprefix(f"{stage}."): count
+        for key, count in case.evidence.items()
+        if key.startswith(f"{stage}.") and isinstance(count, int)
+    }
+    return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items(), key=lambda item: -item[1]))
+
+
+def _row(case: Case) -> list[Cell]:
+    first = case.metrics.get("first_use")
+    return [
+        Cell(_call(case)),
+        Cell("no" if _enters(case) else "yes"),
+        Cell(format_figure(case.metrics["syscalls"].value), _by_name(case, "steady")),
+        Cell(str(case.evidence.get("repeats", ""))),
+        Cell(f"{first.value:.0f}", _by_name(case, "first")) if first else Cell("not measured"),
+        Cell(", ".join(case.warnings)),
+    ]
+
+
+def table_of_calls(cases: list[Case]) -> Table:
+    """The cases of one launch, the safe ones first."""
+    cuda = cases[0].run.fields.get("cuda")
+    driver = cuda.get("driver") if isinstance(cuda, dict) else None
+    return Table(
+        "which calls are safe inside a real-time loop" + (f", on this driver for CUDA {driver}" if driver else ""),
+        ["call", "safe", "system calls per call", "repeats", "on first use", "warnings"],
+        [_row(case) for case in sorted(_counted(cases), key=_enters)],
+    )
+
+
+def headlines(results: Results) -> Iterator[str]:
+    """A call enters the kernel if it did so in any case."""
+    cases = _counted(results.good("syscalls"))
+    if calls := {_call(case) for case in cases if _call(case).startswith("cu")}:
+        entering = calls & {_call(case) for case in cases if _enters(case)}
+        share = f"{len(entering)} of {counted(len(calls), 'CUDA call')}"
+        yield f"System calls: {share} enter the kernel in the steady state"
+    loops = [
+        f"{_call(case).removeprefix('loop-')} {format_figure(case.metrics['syscalls'].value)}"
+        f" in {case.evidence.get('repeats')} cycles"
+        for case in cases
+        if _call(case).startswith("loop-")
+    ]
+    if loops:
+        yield f"System calls per cycle of the control loop: {', '.join(loops)}"
