@@ -4,7 +4,7 @@ from reframe.core.builtins import parameter, run_after
 from bench_test import TWO_NODES, Axes, BenchTest
 from gpupath import bench
 
-SCHEMES = ",".join(bench.choices("matrix", "scheme"))
+SCHEMES = ",".join(scheme for scheme in bench.choices("matrix", "scheme") if scheme != "none")
 
 
 @rfm.simple_test
@@ -37,6 +37,21 @@ class Matrix(BenchTest):
             "overlap": {"threads": self.threads(), "chunks": pick(quick=8, full="4,8,16"), "n": 2048},
         }
         return {"scheme": SCHEMES, "cold-starts": 0} | studies[self.study]
+
+
+@rfm.simple_test
+class MatrixInverse(BenchTest):
+    """Figure 1 of Koyama."""
+
+    benchmark = "matrix"
+
+    def threads(self) -> int:
+        return self.cpus()
+
+    def axes(self) -> Axes:
+        quick: Axes = {"type": "float64", "scheme": "hd-pinned", "n": "64,256,512", "budget": "0.15s"}
+        full: Axes = {"type": "float32,float64", "scheme": "hd,hd-pinned", "n": "16:4096"}
+        return {"op": "invert", "kernel": "cusolver,lapack", "threads": 0, **self.by_profile(quick=quick, full=full)}
 
 
 @rfm.simple_test
