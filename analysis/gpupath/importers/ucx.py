@@ -80,7 +80,7 @@ def _learn(form: _Form, text: str) -> bool:
 
 
 def _table(lines: list[Line]) -> Table:
-    table = Table("ucx_perftest", "ucx_perftest", lines[0].number, shape={"ranks": 2})
+    table = Table("ucx_perftest", "ucx_perftest", lines[0].number)
     form, facts, batch = _Form(), dict[str, str](), ""
     rows: dict[str, Row] = {}
     unfinished: Line | None = None
