@@ -10,8 +10,7 @@ namespace gpupath::recording {
 namespace {
 
 // Reserving waits for the writes under way, so it is done seldom. A kill leaves at most one step unused.
-constexpr std::uint64_t least_reserved_bytes = 64 << 20;
-constexpr std::uint64_t most_reserved_bytes = 1 << 30;
+constexpr std::uint64_t reserving_step = 1 << 30;
 
 constexpr std::uint64_t entry_offset(std::uint64_t number) { return header_bytes + number * checksum_bytes; }
 
@@ -53,13 +52,12 @@ Writer::Writer(const Channel& channel, Disk& disk, std::chrono::microseconds syn
 void Writer::start(std::uint64_t number) {
     const Header& header = channel_.header;
     if ((number + 1) * header.block > reserved_) {
-        const std::uint64_t step = std::min(std::clamp(reserved_, least_reserved_bytes, most_reserved_bytes),
-                                            header.blocks * header.block - reserved_);
+        const std::uint64_t step = std::min(reserving_step, header.blocks * header.block - reserved_);
         channel_.data.reserve(reserved_, step);
         reserved_ += step;
     }
-    checksums_.push_back(checksum({ring_.slot(number).host, header.block}));
     transfers_->start(number);
+    checksums_.push_back(checksum({ring_.slot(number).host, header.block}));
 }
 
 std::uint64_t Writer::done() {

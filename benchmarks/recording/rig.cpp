@@ -74,9 +74,9 @@ Rig::Rig(Case& c, std::size_t streams, std::size_t block, kernels::Direction dir
         c.evidence("transform", memory.needs_gpu ? "cufft" : "cpu");
     }
     if (const double cpus = c.world().cpus_of(c.rank()); cpus < static_cast<double>(streams)) {
-        c.warn("shared-core", fmt::format("a rank has a thread for each of {0} streams and {1:.2g} CPUs; launch with "
-                                          "mpirun --map-by slot:PE={0} or srun --cpus-per-task {0}",
-                                          streams, cpus));
+        c.warn("shared-core", fmt::format("a rank has threads for {0} streams and {1:.2g} CPUs; launch with "
+                                          "mpirun --map-by slot:PE={2} or srun --cpus-per-task {2}",
+                                          streams, cpus, 2 * streams));
     }
     for (std::size_t stream = 0; stream < streams; ++stream) {
         c.team().barrier();  // a rank that skips must not leave the other connecting
