@@ -10,6 +10,8 @@ dependencies:
   - nlohmann_json >=3.11
   - fmt >=10
   - doctest >=2.4.11
+  # The CPU's side of matrix --op invert.
+  - libopenblas >=0.3.28
   # For mapped memory without GDRCopy. NVIDIA's Vulkan driver needs EGL even with no display.
   - libvulkan-headers
   - libvulkan-loader

@@ -10,6 +10,7 @@ Benchmark p2p_benchmark();
 Benchmark halo_benchmark();
 Benchmark pairs_benchmark();
 Benchmark control_benchmark();
+Benchmark syscalls_benchmark();
 Benchmark probe_benchmark();
 
 }  // namespace gpupath
@@ -21,8 +22,8 @@ int main(int argc, char** argv) {
         close_mapping();
     };
     const std::vector benchmarks{
-        matrix_benchmark(), transfer_benchmark(), p2p_benchmark(),   halo_benchmark(),
-        pairs_benchmark(),  control_benchmark(),  probe_benchmark(),
+        matrix_benchmark(), transfer_benchmark(), p2p_benchmark(),      halo_benchmark(),
+        pairs_benchmark(),  control_benchmark(),  syscalls_benchmark(), probe_benchmark(),
     };
     return run_program(benchmarks, clean_up, argc, argv);
 }

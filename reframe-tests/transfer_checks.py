@@ -36,7 +36,7 @@ class Transfer(BenchTest):
             "host": {"direction": "h2h", "memory": "pageable", "bytes": large},
             "effective": {
                 "direction": "write,read",
-                "scheme": ",".join(bench.choices("matrix", "scheme")),
+                "scheme": ",".join(name for name in bench.choices("transfer", "scheme") if name != "none"),
                 "bytes": small,
             },
         }

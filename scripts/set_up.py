@@ -21,7 +21,7 @@ BIN = ENV / "bin"
 PYTHON = str(BIN / "python")
 BUILD = ENV / "build"
 MPI_PACKAGES = ("openmpi", "ucx")
-CUDA_PACKAGES = ["cuda-nvcc-impl", "cuda-cudart-static", "cuda-nvtx-dev", "libcublas"]
+CUDA_PACKAGES = ["cuda-nvcc-impl", "cuda-cudart-static", "cuda-nvtx-dev", "libcublas", "libcusolver"]
 
 # conda-forge ships CUDA support turned off, and Open MPI passes UCX over on a node with no InfiniBand card.
 OPEN_MPI_SETTINGS = """\

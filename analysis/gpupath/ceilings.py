@@ -24,9 +24,13 @@ class Ceilings:
                 best[key] = max(best.get(key, (0, 0.0)), (size, case.metrics["bandwidth"].value))
         self._rates = {key: rate for key, (_, rate) in best.items()}
 
-    def share(self, case: Case, metric: Metric) -> float | None:
+    def limit(self, case: Case, metric: Metric) -> float | None:
         ceiling = metric.fields.get("ceiling")
         if ceiling is None:
             return None
         limit: float = self._rates.get((case.run.suite, ceiling["direction"]), 0) * ceiling["factor"]
+        return limit or None
+
+    def share(self, case: Case, metric: Metric) -> float | None:
+        limit = self.limit(case, metric)
         return metric.value / limit if limit else None

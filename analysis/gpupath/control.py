@@ -61,9 +61,9 @@ def _figures(case: Case) -> str:
 
 
 def headlines(results: Results) -> Iterator[str]:
-    """For one suite: the quickest GPU loop beside the CPU's at the smallest size, and where the GPU starts to win."""
+    """For one origin: the quickest GPU loop beside the CPU's at the smallest size, and where the GPU starts to win."""
     cases = [case for case in measured(results) if is_plain(case)]
-    if len({case.run.suite for case in cases}) != 1:
+    if not cases:
         return
     # By outputs, modes and inputs; then the best case with a GPU, and without.
     best: dict[tuple[int, int], dict[int, dict[bool, Case]]] = {}

@@ -55,7 +55,7 @@ def tables(results: Results) -> list[Table]:
     for case in results.good("fanout"):
         if entry := _entry(case):
             rest = frozenset((name, value) for name, value in case.params.items() if name not in ("path", "over"))
-            machine = case.run.suite, *case.shape.values(), case.params.get("memory")
+            machine = case.run.origin, *case.shape.values(), case.params.get("memory")
             groups.setdefault(machine, {}).setdefault(rest, {})[entry] = case
 
     def merit(cases: dict[Entry, Case]) -> tuple[int, int]:

@@ -25,7 +25,7 @@ def _library(case: Case) -> str:
 
 @dataclass(frozen=True)
 class Race:
-    """The inversions of one suite, type and shape. At each size the quickest case stands for its side."""
+    """The inversions of one origin, type and shape. At each size the quickest case stands for its side."""
 
     cases: list[Case]
 
@@ -90,7 +90,7 @@ def races(results: Results) -> list[Race]:
     for case in results.good("matrix", op="invert"):
         size = case.params.get("n")
         if "cycle" in case.metrics and _cycle(case).value > 0 and isinstance(size, int) and size > 0:
-            groups.setdefault((case.run.suite, case.params.get("type"), case.shape["ranks"]), []).append(case)
+            groups.setdefault((case.run.origin, case.params.get("type"), case.shape["ranks"]), []).append(case)
     return [Race(cases) for cases in groups.values()]
 
 

@@ -1,87 +1,56 @@
-"""Writes report.html, figures/ and results.csv."""
+"""Writes report.html, figures/, results.csv and results.md."""
 
 import base64
-import shlex
+import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from gpupath import __version__
 from gpupath.ceilings import Ceilings
 from gpupath.errors import Refusal
 from gpupath.figures import Picture, draw_all
-from gpupath.results import Results, Run
-from gpupath.summary import Summary, describe_mpi, summarise
-from gpupath.tables import as_csv, table_of
+from gpupath.figures.rendering import KINDS
+from gpupath.markdown import as_markdown
+from gpupath.origins import by_origin
+from gpupath.provenance import provenance_of
+from gpupath.results import Results
+from gpupath.rows import as_csv
+from gpupath.sections import Section, sections_of
+from gpupath.summary import MOST_ORIGINS, Summary, summarise
+from gpupath.tables import Table
 
 SIGNATURE = b'<meta name="generator" content="gpupath'
 FIGURE_LIST = "figures/.written-by-gpupath"
 
 
-def _command(run: Run) -> str:
-    return shlex.join(str(word) for word in run.fields.get("command", []))
+def _with_code(line: str) -> Markup:
+    """Only a plain name between backticks becomes code."""
+    return Markup(re.sub(r"`([\w, -]+)`", r"<code>\1</code>", str(escape(line))))
 
 
-def _sections(results: Results, pictures: list[Picture], ceilings: Ceilings) -> list[dict[str, Any]]:
-    names = dict.fromkeys([p.benchmark for p in pictures] + [case.benchmark for case in results.cases if case.good])
-    return [
-        {
-            "name": name,
-            "pictures": [
-                (picture.title, base64.b64encode(picture.svg).decode())
-                for picture in pictures
-                if picture.benchmark == name
-            ],
-            "launches": [
-                (run, _command(run), table_of(good, ceilings))
-                for run in results.runs
-                if (good := [case for case in run.cases if case.good and case.benchmark == name])
-            ],
-        }
-        for name in names
-    ]
+def _image(picture: Picture) -> dict[str, object]:
+    width = re.search(rb'width="([\d.]+)pt"', picture.svg)
+    return {"data": base64.b64encode(picture.svg).decode(), "points": round(float(width[1])) if width else 0}
 
 
-def _provenance(results: Results) -> dict[str, list[str]]:
-    facts: dict[str, dict[str, None]] = {}
-
-    def note(topic: str, *values: object) -> None:
-        facts.setdefault(topic, {}).update(dict.fromkeys(str(value) for value in values if value))
-
-    for run in results.runs:
-        cuda = run.fields.get("cuda")
-        note("gpupath", run.fields.get("version"))
-        note("MPI", describe_mpi(run))
-        note(
-            "CUDA",
-            *(f"{part} {version}" for part, version in (cuda if isinstance(cuda, dict) else {}).items() if version),
-        )
-        note("CPU", run.fields.get("cpu"))
-        note(
-            "GPUs",
-            *(
-                f"{r['host']}: {g.get('name')}, {g.get('bus')}, {g.get('uuid')}"
-                for r in run.ranks
-                if (g := r.get("gpu"))
-            ),
-        )
-        note("Mapped memory", *(case.evidence.get("provider") for case in run.cases))
-        note("Environment", *(f"{name}={value}" for name, value in run.environment.items()))
-    return {topic: sorted(values) for topic, values in facts.items() if values}
-
-
-def _page(results: Results, summary: Summary, pictures: list[Picture], ceilings: Ceilings) -> str:
+def _page(results: Results, summary: Summary, claims: list[Table], sections: list[Section]) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("gpupath"), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
+    templates.filters |= {"with_code": _with_code, "image": _image}
+    origins = by_origin(results)
+    machines = {name: provenance_of(part) for name, part in list(origins.items())[:MOST_ORIGINS]}
+    rest = Results([run for run in results.runs if run.imported or run.origin not in machines])
     return templates.get_template("report.html").render(
         version=__version__,
-        started=min((str(run.fields.get("started", "")) for run in results.runs), default=""),
+        started=min(filter(None, (str(run.fields.get("started", "")) for run in results.runs)), default=""),
         summary=summary,
-        sections=_sections(results, pictures, ceilings),
-        provenance=_provenance(results),
+        claims=claims,
+        sections=sections,
+        machines=machines | ({"The rest": provenance_of(rest)} if rest.runs else {}),
     )
 
 
@@ -92,6 +61,9 @@ def _replace(folder: Path, files: dict[str, bytes]) -> None:
     if page.is_file() and SIGNATURE in page.read_bytes()[:1000]:
         old = listed.read_text().split() if listed.is_file() else []
         ours = {"report.html", "results.csv", FIGURE_LIST, *(f"figures/{Path(name).name}" for name in old)}
+        # A report from before there was one may lie beside the user's own file of this name.
+        text = folder / "results.md"
+        ours |= {text.name} if text.is_file() and text.read_bytes().startswith(b"# gpupath report\n") else set()
     if foreign := [name for name in files if name not in ours and (folder / name).exists()]:
         raise Refusal(f"{folder / foreign[0]} exists and is not from a gpupath report; choose another --output")
     (folder / "figures").mkdir(parents=True, exist_ok=True)
@@ -104,10 +76,13 @@ def _replace(folder: Path, files: dict[str, bytes]) -> None:
 def write_report(results: Results, folder: Path, basis: str = "") -> Summary:
     """`basis` says what the verdict rests on."""
     summary, pictures, ceilings = replace(summarise(results), basis=basis), draw_all(results), Ceilings(results)
-    images = {f"figures/{p.name}.{kind}": data for p in pictures for kind, data in (("png", p.png), ("svg", p.svg))}
+    sections = sections_of(results, pictures, ceilings)
+    claims: list[Table] = []
+    images = {f"figures/{picture.name}.{kind}": getattr(picture, kind) for picture in pictures for kind in KINDS}
     files = {
-        "report.html": _page(results, summary, pictures, ceilings).encode(errors="replace"),
+        "report.html": _page(results, summary, claims, sections).encode(errors="replace"),
         "results.csv": as_csv(results, ceilings).encode(errors="replace"),
+        "results.md": as_markdown(summary, claims, sections).encode(errors="replace"),
         FIGURE_LIST: "\n".join(images).encode(),
     }
     try:

@@ -77,6 +77,14 @@ class Run:
     # Where it was imported from: the `tool`, `file` and `line`, and any `trouble` there.
     source: dict[str, Any] = field(default_factory=dict)
 
+    # Given by `origins.name_origins`.
+    label: str = ""
+
+    @property
+    def origin(self) -> str:
+        """The same for runs whose cases can be compared on equal terms."""
+        return self.label or f"suite {self.suite[-8:]}"
+
     @property
     def imported(self) -> bool:
         return bool(self.source)
@@ -107,8 +115,9 @@ class Results:
     def good(self, benchmark: str, **params: int | str) -> list[Case]:
         return [
             case
-            for case in self.cases
-            if case.good and case.benchmark == benchmark and params.items() <= case.params.items()
+            for run in self.runs
+            for case in run.cases
+            if case.benchmark == benchmark and case.good and params.items() <= case.params.items()
         ]
 
     def imported(self) -> list[Case]:

@@ -2,15 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
-from gpupath import control
+from gpupath.advice import advise
+from gpupath.diagnoses import findings_of
+from gpupath.headlines import headlines
+from gpupath.origins import by_origin
 from gpupath.pairs.verdict import verdict_on
 from gpupath.results import Case, Results, Run
-from gpupath.units import counted, format_param, format_quantity
-from gpupath.usual import unusual
+from gpupath.units import counted
 
+MOST_ORIGINS = 4
 SLURM_NOTICE = (
     "this Slurm job measured the bundled MPI, not the site's; load the site's MPI and run make setup MPI=site"
 )
@@ -27,6 +31,9 @@ class Summary:
     skips: list[str]
     suspects: list[str] = field(default_factory=list)
     basis: str = ""
+    advice: list[str] = field(default_factory=list)
+    # What the doctor found before a suite.
+    findings: list[str] = field(default_factory=list)
 
     def as_text(self, most: int = 5) -> str:
         def some(label: str, lines: list[str]) -> list[str]:
@@ -35,7 +42,12 @@ class Summary:
 
         lines = [self.verdict, *filter(None, [self.basis]), *self.machine]
         lines += [*some("Notice", self.notices), *(f"  {line}" for line in self.headlines)]
-        lines += some("Warning", self.warnings) + some("Skipped", self.skips) + some("FAILED", self.problems)
+        lines += (
+            some("Use", self.advice)
+            + some("Warning", self.warnings)
+            + some("Skipped", self.skips)
+            + some("FAILED", self.problems)
+        )
         return "\n".join(lines + self.suspects)
 
 
@@ -58,38 +70,16 @@ def _machine(results: Results) -> list[str]:
     return [f"Machine: {where}; {gpus or 'no GPU'}", *libraries] if ranks else list(libraries)
 
 
-def _at_size(cases: list[Case], metric: str, axis: str, *, largest: bool = True) -> list[Case]:
-    sized = [case for case in cases if metric in case.metrics and isinstance(case.params.get(axis), int)]
-    size = (max if largest else min)((int(case.params[axis]) for case in sized), default=0)
-    return [case for case in sized if case.params[axis] == size]
+def _machines(origins: dict[str, Results]) -> list[str]:
+    described = {name: tuple(_machine(part)) for name, part in origins.items()}
+    if len(set(described.values())) == 1:
+        return list(next(iter(described.values())))
+    return [f"[{name}] {'; '.join(lines)}" for name, lines in islice(described.items(), MOST_ORIGINS)]
 
 
-def _line(title: str, cases: list[Case], metric: str, axis: str, by: str, *, largest: bool = True) -> Iterator[str]:
-    """One figure for each value of `by`, where that alone tells the cases apart."""
-    chosen = _at_size(cases, metric, axis, largest=largest)
-    if chosen and len({case.params.get(by) for case in chosen}) == len(chosen):
-        figures = (
-            f"{case.params.get(by)} {format_quantity(case.metrics[metric].value, case.metrics[metric].unit)}"
-            for case in chosen
-        )
-        yield f"{title.format(format_param(axis, chosen[0].params[axis]))}: {', '.join(figures)}"
-
-
-def _headlines(results: Results) -> Iterator[str]:
-    copies = [case for case in results.good("transfer", method="engine") if case.params.get("scheme") == "none"]
-    copies = [case for case in copies if case.params.get("memory") in ("pinned", "device")]
-    yield from _line("Pinned and device copies, {}", copies, "bandwidth", "bytes", "direction")
-    sums = results.good("matrix", op="add", type="int32", threads=1, chunks=1, distribute="none")
-    yield from _line("Matrix add, n = {}, cycle", sums, "cycle", "n", "scheme")
-    for memory in ("device", "pageable"):
-        pings, flows = (results.good("p2p", test=test, src=memory, dst=memory) for test in ("latency", "bandwidth"))
-        yield from _line(f"p2p latency, {memory}, {{}}", pings, "latency", "bytes", "path", largest=False)
-        yield from _line(f"p2p bandwidth, {memory}, {{}}", flows, "bandwidth", "bytes", "path")
-        plain = [
-            case for case in results.good("halo", memory=memory) if set(unusual(case)) <= {"path", "memory", "cells"}
-        ]
-        yield from _line(f"Halo exchange, {memory}, {{}}^3", plain, "exchange", "cells", "path")
-    yield from control.headlines(results)
+def _imports(results: Results) -> list[str]:
+    tools = dict.fromkeys(str(run.source.get("tool")) for run in results.runs if run.imported)
+    return [f"Imported: {', '.join(tools)}"] if tools else []
 
 
 def _warnings(cases: list[Case]) -> list[str]:
@@ -99,7 +89,7 @@ def _warnings(cases: list[Case]) -> list[str]:
     return [f"{code} in {counted(count, 'case')}: {messages[code]}" for code, count in counts.most_common()]
 
 
-def _skips(cases: list[Case]) -> list[str]:
+def skips_of(cases: list[Case]) -> list[str]:
     """Reasons that differ only in their numbers share a line."""
     groups: dict[str, list[str]] = {}
     for case in cases:
@@ -114,17 +104,29 @@ def summarise(results: Results) -> Summary:
     cases = results.cases
     problems = results.problems()
     skipped = [case for case in cases if case.status == "skipped"]
-    good = sum(case.good for case in cases)
-    word = "FAILED" if problems else "Passed" if good else "Nothing was measured"
+    imported = results.imported()
+    validated = sum(case.good for case in imported)
+    good = sum(case.good for case in cases) - validated
+    word = "FAILED" if problems else "Passed" if good else "Imported" if imported else "Nothing was measured"
+    theirs = f"{len(imported)} imported ({validated} validated by their tool), " if imported else ""
     under_slurm = any(run.mpi.get("bundled") and "SLURM_JOB_ID" in run.environment for run in results.runs)
     bad = sum(case.bad for case in cases)
+    origins = by_origin(results)
+    left_out = f"of {len(origins)} runs or machines, only the first {MOST_ORIGINS} get advice and headlines"
+
+    def of_each(lines: Callable[[Results], Iterable[str]]) -> list[str]:
+        first = islice(origins.items(), MOST_ORIGINS)
+        return [f"[{name}] {line}" if len(origins) > 1 else line for name, part in first for line in lines(part)]
+
     return Summary(
-        verdict=f"{word}: {counted(good, 'case')} verified, {len(skipped)} skipped, {bad} failed",
-        machine=_machine(results),
-        notices=[SLURM_NOTICE] if under_slurm else [],
+        verdict=f"{word}: {counted(good, 'case')} verified, {theirs}{len(skipped)} skipped, {bad} failed",
+        machine=_machines(origins) + _imports(results),
+        notices=[SLURM_NOTICE] * under_slurm + [left_out] * (len(origins) > MOST_ORIGINS),
         problems=problems,
-        headlines=list(_headlines(results)),
+        headlines=of_each(headlines),
         warnings=_warnings(cases),
-        skips=_skips(skipped),
+        skips=skips_of(skipped),
         suspects=verdict_on(results).lines(),
+        advice=of_each(lambda part: (str(advice) for advice in advise(part) if advice.usual)),
+        findings=findings_of(results),
     )

@@ -1,15 +1,13 @@
-"""The figures as tables: for the report, and as CSV."""
+"""The figures as tables for people."""
 
-import csv
-import io
 from dataclasses import dataclass
 
 from gpupath.ceilings import Ceilings
-from gpupath.results import Case, Results
+from gpupath.results import Case
+from gpupath.rows import EVIDENCE as EVIDENCE
+from gpupath.rows import STATISTICS as STATISTICS
+from gpupath.rows import as_csv as as_csv
 from gpupath.units import format_figure, format_param
-
-STATISTICS = ["statistic", "mean", "sd", "min", "p99", "max", "samples"]
-EVIDENCE = ["pml", "transport", "protocol", "locality", "initiator", "mps"]
 
 
 @dataclass(frozen=True)
@@ -41,63 +39,25 @@ def _route_cell(case: Case) -> Cell:
     return Cell(str(case.evidence.get("transport", "")), "; ".join(notes))
 
 
-def table_of(cases: list[Case], ceilings: Ceilings) -> Table:
-    """The cases of one launch, with a column for each axis that varies."""
-    first = cases[0].params
-    varying = [name for name in first if any(case.params.get(name) != first[name] for case in cases)]
-    units = {name: metric.unit for case in cases for name, metric in case.metrics.items()}
+def _described(case: Case) -> dict[str, object]:
+    return {"run": case.run.origin, **case.shape, **case.params}
+
+
+def table_of(cases: list[Case], ceilings: Ceilings, metrics: tuple[str, ...] = ()) -> Table:
+    """With a column for whatever varies, and for each of these metrics or else for all."""
+    described = [_described(case) for case in cases]
+    names = list(dict.fromkeys(name for each in described for name in each))
+    varying = [name for name in names if any(each.get(name) != described[0].get(name) for each in described)]
+    units = {name: m.unit for case in cases for name, m in case.metrics.items() if name in metrics or not metrics}
     routed = any("transport" in case.evidence for case in cases)
     rows = [
-        [Cell(format_param(name, case.params.get(name))) for name in varying]
+        [Cell(format_param(name, each.get(name, ""))) for name in varying]
         + [_metric_cell(case, name, ceilings) for name in units]
         + ([_route_cell(case)] if routed else [])
-        + [Cell(", ".join(case.warnings))]
-        for case in cases
+        + [Cell(", ".join([*["unchecked"] * case.unchecked, *case.warnings]))]
+        for case, each in zip(cases, described, strict=True)
     ]
-    caption = ", ".join(f"{name} {format_param(name, value)}" for name, value in first.items() if name not in varying)
+    fixed = ((name, value) for name, value in cases[0].params.items() if name not in varying)
+    caption = ", ".join(f"{name} {format_param(name, value)}" for name, value in fixed)
     figures = [f"{name} ({unit})" for name, unit in units.items()]
     return Table(caption, [*varying, *figures, *(["transport"] if routed else []), "warnings"], rows)
-
-
-def _inert(value: object) -> object:
-    """Keeps a spreadsheet from taking text for a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-
-
-def as_csv(results: Results, ceilings: Ceilings) -> str:
-    """A row for each metric, and one for each case that has none."""
-    axes = list(dict.fromkeys(name for case in results.cases for name in case.params))
-    figures = ["metric", "value", "unit", "ci95_low", "ci95_high", *STATISTICS, "share_of_ceiling"]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(
-        map(
-            _inert,
-            [
-                "suite",
-                "run",
-                "benchmark",
-                "ranks",
-                "nodes",
-                "gpus",
-                *axes,
-                "status",
-                *figures,
-                "warnings",
-                "reason",
-                *EVIDENCE,
-            ],
-        )
-    )
-    for case in results.cases:
-        head = [case.run.suite, case.run.id, case.benchmark, *case.shape.values(), *map(case.params.get, axes)]
-        measured = [
-            [name, m.value, m.unit, m.low, m.high, *map(m.fields.get, STATISTICS), ceilings.share(case, m)]
-            for name, m in case.metrics.items()
-            if case.good
-        ]
-        status = "failed" if case.bad else case.status
-        evidence = [case.evidence.get(key) for key in EVIDENCE]
-        for values in measured or [[None] * len(figures)]:
-            writer.writerow(map(_inert, [*head, status, *values, " ".join(case.warnings), case.reason, *evidence]))
-    return text.getvalue()

@@ -27,8 +27,10 @@ def format_quantity(value: float, unit: str) -> str:
 def format_param(name: str, value: object) -> str:
     if name == "period" and isinstance(value, int) and value:
         return f"{value / 1000:g} ms" if value % 1000 == 0 else f"{value} us"
-    return format_bytes(value) if name in ("bytes", "chunk") and isinstance(value, int) else str(value)
+    if name == "vertices" and isinstance(value, int) and value and value % 1024 == 0:
+        return format_bytes(value).replace(" ", "").removesuffix("iB")
+    return format_bytes(value) if name in ("bytes", "chunk", "block") and isinstance(value, int) else str(value)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"

@@ -8,7 +8,7 @@ USUAL: set[tuple[str, object]] = {
     *(("kernel", "elementwise"), ("distribute", "none"), ("stores", "streaming"), ("buffers", "per-slot")),
     *(("pack", "kernel"), ("calls", "nonblocking"), ("overlap", "off"), ("dimensions", 3), ("stencil", "star")),
     *(("width", 1), ("fields", 1), ("type", "float64"), ("periodic", "off"), ("scaling", "strong")),
-    *(("wait", "spin"), ("load", "none"), ("period", 0), ("miss-ppm", 0)),
+    *(("wait", "spin"), ("load", "none"), ("period", 0), ("miss-ppm", 0), ("send", "individual"), ("over", "any")),
 }
 
 

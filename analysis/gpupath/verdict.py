@@ -36,6 +36,9 @@ _EXCUSES = {"shared-gpu", "busy-gpu", "shared-core"}
 
 
 def needs_gpu(case: Case) -> bool:
+    on_cpu = case.params.get("kernel") == "lapack" or case.params.get("scheme") == "cpu"
+    if on_cpu or str(case.params.get("call")).startswith(("host-", "loop-cpu")):
+        return case.params.get("load") == "gpu"
     memories = {case.params[axis] for axis in ("memory", "src", "dst") if axis in case.params}
     return memories != {"pageable"} or case.params.get("direction", "h2h") != "h2h"
 

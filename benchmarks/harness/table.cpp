@@ -72,6 +72,11 @@ std::string cell_of(const Metric& metric) {
     return fmt::format("{} {:>7}", format_figure(s.value), interval);
 }
 
+std::string text_of(const Result& result, const char* evidence) {
+    const auto found = result.evidence.find(evidence);
+    return found == result.evidence.end() ? "" : std::get<std::string>(found->second);
+}
+
 }  // namespace
 
 Table::Table(const Benchmark& benchmark, const World& world, const std::vector<Params>& plan) : benchmark_(benchmark) {
@@ -126,6 +131,13 @@ void Table::add(const Result& result) {
     if (const auto transport = result.evidence.find("transport"); transport != result.evidence.end()) {
         row += "  via " + std::get<std::string>(transport->second);
     }
+    if (const std::string verdict = text_of(result, "verdict"); !verdict.empty()) {
+        row += "  " + verdict;
+        ++verdicts_[text_of(result, "subject")][verdict];
+    }
+    if (const std::string detail = text_of(result, "detail"); !detail.empty()) {
+        row += "  (" + detail + ")";
+    }
     for (const auto& [code, message] : result.warnings) {
         row += "  " + code;
         warnings_.emplace(code, message);
@@ -135,6 +147,15 @@ void Table::add(const Result& result) {
 
 void Table::end(const Tally& tally) const {
     print_line("");
+    for (const auto& [subject, counts] : verdicts_) {
+        int all = 0;
+        for (const auto& [verdict, count] : counts) {
+            all += count;
+        }
+        for (const auto& [verdict, count] : counts) {
+            print_line(fmt::format("{}: {} of {}", verdict, count, counted(all, subject.c_str())));
+        }
+    }
     for (const auto& [code, message] : warnings_) {
         print_line(fmt::format("warning {}: {}", code, message));
     }

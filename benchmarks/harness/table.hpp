@@ -29,6 +29,7 @@ class Table {
     const Benchmark& benchmark_;
     std::vector<Column> columns_;  // the axes that vary
     std::string heading_;
+    std::map<std::string, std::map<std::string, int>> verdicts_;  // how many of each, by subject
     std::map<std::string, int> skips_;
     std::map<std::string, std::string> warnings_;
 };

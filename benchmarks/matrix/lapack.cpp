@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "benchmarks/harness/errors.hpp"
+#include "build_info.hpp"
 
 namespace gpupath::matrix {
 namespace {
@@ -67,7 +68,7 @@ Lapack Lapack::open(const std::string& file) {
                                             "{} cannot serve as LAPACK ({}); name another", file, named.problem_));
     }
     for (const char* usual : {"libmkl_rt.so", "libopenblas.so.0", "libflexiblas.so.3", "liblapack.so.3"}) {
-        if (Lapack found(usual); found.problem_.empty() && found.threaded()) {
+        if (Lapack found(usual, build::lapack_library_directory); found.problem_.empty() && found.threaded()) {
             return found;
         }
     }

@@ -194,6 +194,7 @@ Measurement cycles(Case& c, const Spec& spec, Workspace& workspace, int rank,
 
 Benchmark matrix_benchmark() {
     std::vector<std::string> scheme_choices = names_in(schemes());
+    scheme_choices.emplace_back("none");
     return {
         .name = "matrix",
         .summary = "Add or multiply matrices on the GPU in each memory scheme, or invert one on the GPU and on the CPU",

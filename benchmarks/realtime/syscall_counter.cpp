@@ -116,9 +116,7 @@ void wait_until(Condition holds) {
 
 std::string syscall_name(std::size_t number) {
     static const std::map<std::size_t, const char*> names{
-#if __has_include("syscall_names.inc")
 #include "syscall_names.inc"
-#endif
     };
     const auto found = names.find(number);
     return found != names.end() ? found->second : "syscall_" + std::to_string(number);

@@ -1,35 +1,41 @@
 """The report's figures."""
 
-import io
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from gpupath import recording
+from gpupath.ceilings import Ceilings
 from gpupath.control import measured
-from gpupath.figures import control
-from gpupath.figures.curves import Plot, draw_curves
+from gpupath.figures import camera, control
+from gpupath.figures.curves import draw_curves
+from gpupath.figures.fanout import draw_paper_table
 from gpupath.figures.heat_map import draw_heat_maps
+from gpupath.figures.imported import by_benchmark, draw_imported
+from gpupath.figures.inversion import draw_inversions
 from gpupath.figures.phases import draw_phases
+from gpupath.figures.rendering import render
 from gpupath.figures.scaling import draw_scaling
-from gpupath.figures.style import SETTINGS
-from gpupath.results import Results
+from gpupath.figures.stages import draw_stages
+from gpupath.figures.style import SETTINGS, cases_in
+from gpupath.origins import by_origin
+from gpupath.plots import PLOTS as PLOTS
+from gpupath.plots import Plot as Plot
+from gpupath.results import Case, Results
 
-_P2P = ("threads", "chunk")
-_HALO = ("pack", "calls", "overlap", "chunk")
-PLOTS = [
-    Plot("matrix", "cycle", "n", ("scheme",), "Matrix cycle: write, copy, compute, copy, read"),
-    Plot("matrix", "kernel_rate", "n", ("kernel",), "Multiply kernels", comparison=True),
-    Plot("transfer", "bandwidth", "bytes", ("scheme", "memory", "method"), "Transfer bandwidth"),
-    Plot("transfer", "latency", "bytes", ("scheme", "memory", "method"), "Time for one transfer"),
-    Plot("p2p", "latency", "bytes", ("path",), "Point-to-point latency, one way", variants=_P2P),
-    Plot("p2p", "bandwidth", "bytes", ("path",), "Point-to-point bandwidth", variants=_P2P),
-    Plot("p2p", "rate", "bytes", ("path",), "Message rate", variants=_P2P),
-    Plot("halo", "exchange", "cells", ("path",), "Halo exchange: pack, move, unpack", variants=_HALO),
-    Plot("halo", "step", "cells", ("path",), "Halo step: exchange and stencil", variants=_HALO),
-    Plot("halo", "hidden", "cells", ("path",), "Share of the halo exchange that overlap hides"),
-]
+# Figures that nobody could read through are not drawn, so that a report's time does not grow with them.
+MOST_ORIGINS = 8
+MOST_CASES = 3000
+MOST_CASES_IN_ROWS = 300
+_A_ROW_EACH = {"control", "camera", *recording.BENCHMARKS}
+_MOST_PAGES = 8
+# With more cases than this there is a page for each topic, and few of those.
+_VERY_MANY_CASES = 20_000
+_MOST_PICTURES_OF_VERY_MANY = 6
 
 
 @dataclass(frozen=True)
@@ -39,29 +45,75 @@ class Picture:
     title: str
     png: bytes
     svg: bytes
+    pdf: bytes = b""
+    # What it shows. No metrics means all of theirs.
+    cases: list[Case] = field(default_factory=list)
+    metrics: tuple[str, ...] = ()
 
 
-def _render(figure: Figure, kind: str) -> bytes:
-    image = io.BytesIO()
-    figure.savefig(image, format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
-    return image.getvalue()
+@dataclass(frozen=True)
+class _Topic:
+    benchmark: str
+    name: str
+    figures: Iterator[tuple[str, Figure]]
+    metrics: tuple[str, ...] = ()
 
 
-def _pictures(benchmark: str, topic: str, figures: Iterator[tuple[str, Figure]]) -> Iterator[Picture]:
-    for number, (title, figure) in enumerate(figures, start=1):
-        name = f"{benchmark}-{topic.replace('_', '-')}" + (f"-{number}" if number > 1 else "")
-        png = _render(figure, "png")
-        figure.set_layout_engine("none")  # laying out is most of the time, and once is enough
-        yield Picture(benchmark, name, title, png, _render(figure, "svg"))
+def _drawable(results: Results, origins: list[str]) -> Results:
+    """The first cases of each benchmark, from these origins and from other tools."""
+    taken: Counter[str] = Counter()
+
+    def has_room(case: Case) -> bool:
+        taken[case.benchmark] += 1
+        return taken[case.benchmark] <= (MOST_CASES_IN_ROWS if case.benchmark in _A_ROW_EACH else MOST_CASES)
+
+    runs = (run for run in results.runs if run.imported or run.origin in origins)
+    return Results([replace(run, cases=[c for c in run.cases if c.measured and has_room(c)]) for run in runs])
+
+
+def _topics(results: Results, origins: list[str], ceilings: Ceilings) -> Iterator[_Topic]:
+    parts = [Results([run for run in results.runs if run.origin == origin]) for origin in origins]
+
+    def each(draw: Callable[[Results], Iterator[tuple[str, Figure]]]) -> Iterator[tuple[str, Figure]]:
+        """For figures that cannot overlay several origins."""
+        return (figure for part in parts for figure in draw(part))
+
+    yield _Topic("matrix", "phases", each(lambda part: draw_phases(part.good("matrix"))))
+    for plot in PLOTS:
+        yield _Topic(plot.benchmark, plot.metric, draw_curves(plot, plot.cases(results), ceilings), (plot.metric,))
+    yield _Topic("matrix", "inverse", each(draw_inversions), ("cycle",))
+    yield _Topic("halo", "scaling", draw_scaling(results.good("halo")), ("step",))
+    yield _Topic("pairs", "heat_map", draw_heat_maps(results.good("pairs")))
+    for name, (draw, metrics) in control.DRAWINGS.items():
+        yield _Topic("control", name, draw(measured(results)), metrics)
+    yield _Topic("fanout", "paper", each(draw_paper_table))
+    for name, show in camera.DRAWINGS.items():
+        yield _Topic("camera", name, show(results.good("camera")))
+    yield _Topic("record", "stages", each(lambda part: draw_stages(recording.measured(part, "record"))))
+    yield _Topic("playback", "stages", each(lambda part: draw_stages(recording.measured(part, "playback"))))
+    for benchmark, cases in by_benchmark(results).items():
+        yield _Topic(benchmark, "imported", draw_imported(cases))
 
 
 def draw_all(results: Results) -> list[Picture]:
+    origins = list(by_origin(results))[:MOST_ORIGINS]
+    very_many = len(results.cases) > _VERY_MANY_CASES
     with rc_context(SETTINGS):
-        pictures = list(_pictures("matrix", "phases", draw_phases(results.good("matrix"))))
-        for plot in PLOTS:
-            pictures += _pictures(plot.benchmark, plot.metric, draw_curves(plot, plot.cases(results)))
-        pictures += _pictures("halo", "scaling", draw_scaling(results.good("halo")))
-        pictures += _pictures("pairs", "heat_map", draw_heat_maps(results.good("pairs")))
-        for topic, draw in control.DRAWINGS.items():
-            pictures += _pictures("control", topic, draw(measured(results)))
-    return pictures
+        all_pages = (
+            (topic, number, title, figure)
+            for topic in _topics(_drawable(results, origins), origins, Ceilings(results))
+            for number, (title, figure) in enumerate(islice(topic.figures, 1 if very_many else _MOST_PAGES), start=1)
+        )
+        pages = list(islice(all_pages, _MOST_PICTURES_OF_VERY_MANY if very_many else None))
+        images = render([figure for *_, figure in pages])
+    return [
+        Picture(
+            topic.benchmark,
+            f"{topic.benchmark}-{topic.name.replace('_', '-')}" + (f"-{number}" if number > 1 else ""),
+            title,
+            cases=cases_in(figure),
+            metrics=topic.metrics,
+            **image,
+        )
+        for (topic, number, title, figure), image in zip(pages, images, strict=True)
+    ]

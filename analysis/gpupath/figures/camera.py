@@ -34,7 +34,7 @@ def _contender(case: Case) -> str:
 
 
 def _colour(contender: str) -> str:
-    return _COLOURS.get(contender.split(", ")[0]) or colour_of(contender)
+    return _COLOURS.get(contender.split(" [")[0].split(", ")[0]) or colour_of(contender)
 
 
 def _setting(case: Case, without: Callable[[Case], int] | None = None) -> str:
@@ -50,12 +50,12 @@ def _setting(case: Case, without: Callable[[Case], int] | None = None) -> str:
 
 
 def _labelled(cases: list[Case]) -> dict[str, list[Case]]:
-    """Results from different suites are never joined."""
+    """Results of different origins are never joined."""
     return {
-        f"{name}, suite {suite[-8:]}" if len(suites) > 1 else name: part
+        f"{name} [{origin}]" if len(origins) > 1 else name: part
         for name, own in sorted(grouped(cases, _contender).items())
-        for suites in [grouped(own, lambda case: case.run.suite)]
-        for suite, part in suites.items()
+        for origins in [grouped(own, lambda case: case.run.origin)]
+        for origin, part in origins.items()
     }
 
 

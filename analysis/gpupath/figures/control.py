@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from gpupath.control import RINGS, column, contender_of, is_plain, tail_of
-from gpupath.figures.curves import LINES, Plot, draw_curves
+from gpupath.figures.curves import LINES, draw_curves
 from gpupath.figures.style import BLACK, add_titles, colour_of, grouped, place_of
+from gpupath.plots import Plot
 from gpupath.results import Case
 from gpupath.units import format_figure, format_param
 
@@ -42,10 +43,9 @@ def _pace(case: Case) -> str:
 
 
 def _comparable(cases: list[Case]) -> list[tuple[str, list[Case]]]:
-    """The cases of one suite and one size, with a title."""
-    groups = grouped(sorted(cases, key=_order), lambda case: (case.run.suite, _rings(case)))
-    several = len({suite for suite, _ in groups}) > 1
-    return [(f"{rings}, suite {suite[-8:]}" if several else rings, own) for (suite, rings), own in groups.items()]
+    """The cases of one origin and one size, with a title."""
+    groups = grouped(sorted(cases, key=_order), lambda case: (case.run.origin, _rings(case)))
+    return [(rings, own) for (_, rings), own in groups.items()]
 
 
 def _quickest_first(cases: list[Case]) -> list[Case]:
@@ -206,10 +206,11 @@ def draw_jitter(cases: list[Case]) -> Figures:
         yield _draw_jitter(title, own)
 
 
-DRAWINGS = {
-    "latency": draw_latencies,
-    "size": draw_sizes,
-    "cycles": draw_traces,
-    "tail": draw_tails,
-    "jitter": draw_jitter,
+# With the metrics for each one's table.
+DRAWINGS: dict[str, tuple[Callable[[list[Case]], Figures], tuple[str, ...]]] = {
+    "latency": (draw_latencies, ("latency", "p99", "p99_9", "input", "execution", "output", "shortest_period")),
+    "size": (draw_sizes, ("latency",)),
+    "cycles": (draw_traces, ("latency", "deviation", "jitter", "syscalls")),
+    "tail": (draw_tails, ("p50", "p90", "p99", "p99_9", "p99_99", "worst", "misses", "host_worst", "host_misses")),
+    "jitter": (draw_jitter, ("deviation", "host_deviation", "jitter", "host_jitter", "misses", "syscalls", "load")),
 }

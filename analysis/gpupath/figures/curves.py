@@ -1,51 +1,29 @@
 """A metric against size, with a curve for each scheme or path and a panel for each other setting."""
 
 import math
+import statistics
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from gpupath.figures.style import Setting, add_titles, colour_of, grouped, label_of, mpi_of, place_of, setting_of
-from gpupath.results import Case, Results
+from gpupath.ceilings import Ceilings
+from gpupath.figures.style import BLACK, GREY, add_titles, colour_of, place_of
+from gpupath.plots import Plot as Plot
+from gpupath.plots import Setting, grouped, label_of, setting_of
+from gpupath.results import Case
 from gpupath.units import counted, format_param, format_quantity
-from gpupath.usual import USUAL, unusual
+from gpupath.usual import USUAL
 
+MOST_CURVES = 24
 MOST_PANELS = 9
 MARKERS = "osD^vP"
 LINES = ("-", "--", ":", "-.")
-
-
-@dataclass(frozen=True)
-class Plot:
-    benchmark: str
-    metric: str
-    size: str
-    contenders: tuple[str, ...]
-    title: str
-    # Leaves out panels with one contender.
-    comparison: bool = False
-    # Axes whose unusual values make a curve of their own in the same panel.
-    variants: tuple[str, ...] = ()
-
-    def cases(self, results: Results) -> list[Case]:
-        """OSU's figures stand beside those of p2p, which has the same definitions."""
-        return results.good(self.benchmark) + (results.good("osu") if self.benchmark == "p2p" else [])
-
-    def contender(self, case: Case) -> str:
-        if case.benchmark == "osu":
-            return f"OSU, {mpi_of(case)}"
-        if "scheme" in self.contenders and case.params.get("scheme", "none") != "none":
-            return str(case.params["scheme"])
-        names = [str(case.params.get(name, "?")) for name in self.contenders if name != "scheme"]
-        names += [
-            f"{name} {format_param(name, value)}" for name, value in unusual(case).items() if name in self.variants
-        ]
-        return ", ".join(names)
 
 
 @dataclass(frozen=True)
@@ -59,21 +37,54 @@ class Curve:
 
 def _curves(plot: Plot, cases: list[Case]) -> Iterator[Curve]:
     in_colour: Counter[str] = Counter()
+    # Results of different origins are never joined into one line, and each origin keeps its kind of line.
+    origins = list(grouped(cases, lambda case: case.run.origin))
     for name, own in sorted(grouped(cases, plot.contender).items(), key=lambda item: place_of(item[0])):
-        # Results from different suites are never joined into one line.
-        groups = grouped(own, lambda case: case.run.suite)
-        for suite, part in groups.items():
-            number = in_colour[colour_of(name)]
-            in_colour[colour_of(name)] += 1
-            ordered = sorted(part, key=lambda case: int(case.params[plot.size]))
-            marker = MARKERS[(place_of(name) + number) % len(MARKERS)]
+        variant = in_colour[colour_of(name)]
+        in_colour[colour_of(name)] += 1
+        for origin, part in grouped(own, lambda case: case.run.origin).items():
             yield Curve(
-                f"{name}, suite {suite[-8:]}" if len(groups) > 1 else name,
+                f"{name} [{origin}]" if len(origins) > 1 else name,
                 colour_of(name),
-                marker,
-                LINES[number % len(LINES)],
-                ordered,
+                MARKERS[(place_of(name) + variant + origins.index(origin) // len(LINES)) % len(MARKERS)],
+                LINES[(origins.index(origin) if len(origins) > 1 else variant) % len(LINES)],
+                sorted(part, key=lambda case: int(case.params[plot.size])),
             )
+
+
+def _changes_protocol(before: Case, after: Case) -> bool:
+    """Only UCX's evidence has lanes."""
+    ways = [(case.evidence.get("protocol"), case.evidence.get("transport")) for case in (before, after)]
+    seen = all("lanes" in case.evidence for case in (before, after)) and "unknown" not in (*ways[0], *ways[1])
+    return seen and ways[0] != ways[1]
+
+
+def _place(size: int | str) -> float:
+    """A logarithmic axis has no place for an empty message, so it stands one step before one byte."""
+    return math.log2(int(size)) if size else -1
+
+
+def _mark_protocols(axes: Axes, plot: Plot, curves: list[Curve]) -> None:
+    middle = statistics.geometric_mean if axes.get_yscale() == "log" else statistics.mean
+    marks = [
+        (
+            statistics.mean(_place(case.params[plot.size]) for case in pair),
+            middle(case.metrics[plot.metric].value for case in pair),
+        )
+        for curve in curves
+        for pair in pairwise(curve.cases)
+        if _changes_protocol(*pair)
+    ]
+    if marks:
+        x, y = zip(*marks, strict=True)
+        axes.scatter(x, y, 110, BLACK, marker="|", linewidths=1.2, zorder=3, label="protocol changes")
+
+
+def _limits(plot: Plot, cases: list[Case], ceilings: Ceilings | None) -> list[float]:
+    """Nothing where a panel has many, which could not be told apart."""
+    limits = {ceilings.limit(case, case.metrics[plot.metric]) for case in cases} if ceilings else set()
+    found = sorted(limit for limit in limits if limit)
+    return found if len(found) <= 3 else []
 
 
 def _tick(value: float, _position: object) -> str:
@@ -83,13 +94,9 @@ def _tick(value: float, _position: object) -> str:
     return f"{value:,.0f}" if value >= 1 else f"{value:g}"
 
 
-def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -> None:
-    # A logarithmic axis has no place for an empty message, so it stands one step before one byte.
-    def place(size: int) -> float:
-        return math.log2(size) if size else -1
-
+def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int], limits: list[float]) -> None:
     for curve in curves:
-        x = [place(int(case.params[plot.size])) for case in curve.cases]
+        x = [_place(case.params[plot.size]) for case in curve.cases]
         metrics = [case.metrics[plot.metric] for case in curve.cases]
         axes.fill_between(x, [m.low for m in metrics], [m.high for m in metrics], color=curve.colour, alpha=0.2, lw=0)
         axes.plot(
@@ -97,13 +104,15 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -
         )
     ticks = [sizes[-1]]
     for size in reversed(sizes):
-        if place(ticks[-1]) - place(size) > (place(sizes[-1]) - place(sizes[0])) / 6.2:
+        if _place(ticks[-1]) - _place(size) > (_place(sizes[-1]) - _place(sizes[0])) / 6.2:
             ticks.append(size)
-    axes.set_xticks([place(size) for size in ticks], [format_param(plot.size, size) for size in ticks])
+    axes.set_xticks([_place(size) for size in ticks], [format_param(plot.size, size) for size in ticks])
     axes.set_xlabel({"n": "matrix order n", "cells": "cells along an edge", "bytes": "size"}.get(plot.size, plot.size))
     axes.set_ylabel(f"{plot.metric} ({curves[0].cases[0].metrics[plot.metric].unit})")
 
-    values = [case.metrics[plot.metric].value for curve in curves for case in curve.cases]
+    values = [case.metrics[plot.metric].value for curve in curves for case in curve.cases] + limits
+    for limit in limits:
+        axes.axhline(limit, color=GREY, linestyle="--", linewidth=1, label=f"ceiling, {format_quantity(limit, 'GB/s')}")
     if curves[0].cases[0].metrics[plot.metric].unit == "%":
         axes.set_ylim(0, 100)
     elif max(values) > 8 * min(values):
@@ -113,9 +122,11 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int]) -
         axes.yaxis.set_major_formatter(FuncFormatter(_tick))
     else:
         axes.set_ylim(0, 1.1 * max(values))
+    _mark_protocols(axes, plot, curves)
     axes.grid(True)
-    fitting = max(1, min(3, 45 // (6 + max(len(curve.label) for curve in curves))))
-    columns = 2 if len(curves) == 4 and fitting == 3 else fitting
+    labels = axes.get_legend_handles_labels()[1]
+    fitting = max(1, min(3, 48 // (6 + max(map(len, labels), default=0))))
+    columns = 2 if len(labels) == 4 and fitting == 3 else fitting
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=columns, columnspacing=1)
 
 
@@ -132,7 +143,8 @@ def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
 
 
 def _named_in_titles(settings: list[Setting]) -> set[str]:
-    varying = {name for setting in settings for name, value in setting if any((name, value) not in s for s in settings)}
+    counts = Counter(item for setting in settings for item in setting)
+    varying = {name for (name, _), count in counts.items() if count < len(settings)}
     return (
         varying
         | {"op", "scheme", "direction", "src", "dst", "memory", "modes", "outputs"}
@@ -158,7 +170,7 @@ def _remarks(cases: list[Case]) -> list[str]:
     return ours + ([theirs] if any(case.benchmark == "osu" for case in cases) else [])
 
 
-def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
+def draw_curves(plot: Plot, cases: list[Case], ceilings: Ceilings | None = None) -> Iterator[tuple[str, Figure]]:
     drawable = [
         case
         for case in cases
@@ -179,16 +191,19 @@ def draw_curves(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Figure]]:
         page = panels[first : first + MOST_PANELS]
         columns = 2 if len(page) == 4 else min(3, len(page))
         rows = math.ceil(len(page) / columns)
-        figure = Figure(figsize=(max(6.0, 4.2 * columns), 3.5 * rows + 0.7), layout="constrained")
-        for number, (setting, own) in enumerate(page, start=1):
+        drawn = [list(_curves(plot, own))[:MOST_CURVES] for _, own in page]
+        # A long legend needs room of its own.
+        legend = max(len(curves) * max(len(curve.label) + 6 for curve in curves) for curves in drawn) / 48
+        height = 3.5 + 0.17 * min(max(legend - 3, 0), MOST_CURVES)
+        figure = Figure(figsize=(max(6.0, 4.2 * columns), height * rows + 0.7), layout="constrained")
+        for number, ((setting, own), curves) in enumerate(zip(page, drawn, strict=True), start=1):
             axes = figure.add_subplot(rows, columns, number)
             axes.set_title(textwrap.fill(label_of(setting, names), 40), loc="left")
-            curves = list(_curves(plot, own))
             sizes = sorted({int(case.params[plot.size]) for case in own})
             if len(sizes) > 1:
-                _draw_lines(axes, plot, curves, sizes)
+                _draw_lines(axes, plot, curves, sizes, _limits(plot, own, ceilings))
             else:
                 _draw_bars(axes, plot, curves, sizes[0])
-        shown = [case for _, own in page for case in own]
+        shown = [case for curves in drawn for curve in curves for case in curve.cases]
         add_titles(figure, plot.title, shown, *_remarks(shown), *left_out)
         yield plot.title, figure

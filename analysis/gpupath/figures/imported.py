@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from gpupath.figures.style import BLUE, PALETTE, YELLOW, grouped
+from gpupath.figures.style import BLUE, PALETTE, YELLOW, grouped, note_cases
 from gpupath.results import UNKNOWN, Case, Results
 from gpupath.units import counted, format_bytes, format_quantity
 
@@ -76,6 +76,7 @@ def _draw_curves(axes: Axes, metric: str, cases: list[Case]) -> None:
 
 
 def _finish(figure: Figure, title: str, cases: list[Case], *remarks: str) -> tuple[str, Figure]:
+    note_cases(figure, cases)
     tools = ", ".join(sorted({str(case.run.source.get("tool")) for case in cases}))
     width = int(figure.get_figwidth())
     figure.suptitle(title, fontweight="bold", x=0.01, ha="left")

@@ -77,7 +77,7 @@ def draw_phases(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
     phased = [case for case in cases if "exec" in case.metrics and isinstance(case.params.get("n"), int)]
     chosen = []
     for own in style.grouped(phased, lambda case: style.setting_of(case, "scheme", "n")).values():
-        sizes = style.grouped(own, lambda case: (int(case.params["n"]), case.run.suite)).items()
+        sizes = style.grouped(own, lambda case: (int(case.params["n"]), case.run.origin)).items()
         chosen.append(max(sizes, key=lambda item: (sum(len(case.metrics) for case in item[1]), item[0]))[1])
     # A lone scheme is compared with nothing, so it is drawn only if that is all there is.
     compared = [own for own in chosen if len(own) > 1] or chosen

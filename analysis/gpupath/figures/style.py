@@ -2,16 +2,17 @@
 
 import textwrap
 import zlib
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from matplotlib.figure import Figure
 
+from gpupath.plots import Setting as Setting
+from gpupath.plots import grouped as grouped
+from gpupath.plots import label_of as label_of
+from gpupath.plots import mpi_of as mpi_of
+from gpupath.plots import setting_of as setting_of
 from gpupath.results import Case
-from gpupath.units import format_param
-from gpupath.usual import USUAL, unusual
-
-Key = TypeVar("Key", bound=Hashable)
 
 SETTINGS: Any = {
     "font.size": 9.5,
@@ -22,6 +23,8 @@ SETTINGS: Any = {
     "grid.color": "#e2e2e2",
     "legend.frameon": False,
     "legend.fontsize": 8.5,
+    # Publishers refuse the Type 3 fonts that are the default.
+    "pdf.fonttype": 42,
     "svg.hashsalt": "gpupath",
     "text.parse_math": False,
 }
@@ -35,14 +38,13 @@ _COLOURS = {
     **{"direct": BLUE, "staged": ORANGE, "staged-copy": RED},
     **{"pipelined": PURPLE, "ipc": GREEN, "kernel": BLACK, "nccl": SKY},
     **{"pageable, engine": RED, "pinned, engine": ORANGE, "pinned, kernel": SKY, "mapped, cpu": PURPLE},
-    **{"naive": RED, "tiled": BLUE, "cublas": GREEN},
+    **{"naive": RED, "tiled": BLUE, "cublas": GREEN, "LAPACK": BLUE},
     **{"device, engine": BLUE, "device, kernel": GREEN, "mapped, engine": PURPLE, "mapped, kernel": GREY},
     **{"pageable, cpu": RED, "pinned, cpu": ORANGE},
 }
 
 
-def mpi_of(case: Case) -> str:
-    return str(case.run.mpi.get("library", "unknown MPI")).replace(" Version:", "")
+_shown: WeakKeyDictionary[Figure, list[Case]] = WeakKeyDictionary()
 
 
 def colour_of(name: str) -> str:
@@ -59,36 +61,22 @@ def place_of(name: str) -> int:
     return list(_COLOURS).index(name) if name in _COLOURS else len(_COLOURS) + zlib.crc32(name.encode()) % 64
 
 
-def grouped(cases: Iterable[Case], key: Callable[[Case], Key]) -> dict[Key, list[Case]]:
-    groups: dict[Key, list[Case]] = {}
-    for case in cases:
-        groups.setdefault(key(case), []).append(case)
-    return groups
+def cases_in(figure: Figure) -> list[Case]:
+    return _shown.get(figure, [])
 
 
-Setting = tuple[tuple[str, object], ...]
-
-
-def setting_of(case: Case, *without: str) -> Setting:
-    """What must be equal for cases to share a panel."""
-    fixed = {name: value for name, value in unusual(case).items() if name not in without}
-    return tuple((fixed | case.shape).items())
-
-
-def label_of(setting: Setting, names: Iterable[str]) -> str:
-    wanted = set(names) - {name for name, value in setting if (name, value) in USUAL}
-    bare = {"op", "type", "test", "direction"}
-    return ", ".join(
-        str(value) if name in bare else f"{name} {format_param(name, value)}"
-        for name, value in setting
-        if name in wanted
-    )
+def note_cases(figure: Figure, cases: list[Case]) -> None:
+    """For the table that stands behind it."""
+    _shown[figure] = cases
 
 
 def add_titles(figure: Figure, title: str, cases: list[Case], *remarks: str) -> None:
     """The title, and a footnote that keeps a figure honest when it is copied out of the report."""
+    note_cases(figure, cases)
     ranks = [rank for run in {case.run for case in cases} for rank in run.ranks]
     notes = [", ".join(sorted({str(rank["gpu"].get("name")) for rank in ranks if rank.get("gpu")})) or "No GPU"]
+    if len(origins := {case.run.label for case in cases}) == 1:
+        notes = [*filter(None, origins), *notes]
     if any(case.shape["ranks"] > 1 for case in cases):
         notes.append(", ".join(sorted({mpi_of(case) for case in cases})))
     if shared := [case for case in cases if "shared-gpu" in case.warnings]:

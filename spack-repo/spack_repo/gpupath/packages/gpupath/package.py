@@ -27,6 +27,7 @@ class Gpupath(PythonPackage, CudaPackage):
     # Loaded at run time, and found through the RPATH that Spack gives to link dependencies.
     depends_on("gdrcopy@2:", type="link", when="+cuda")
     depends_on("nccl", type="link", when="+cuda")
+    depends_on("openblas threads=pthreads", type="link")
 
     depends_on("python@3.10:", type=("build", "run"))
     depends_on("py-jinja2@3.1:", type="run")

@@ -1,0 +1,161 @@
+"""Says which scheme or path to use at which size, from the cases that were compared on equal terms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpupath.plots import PLOTS, Plot, grouped, label_of, setting_of
+from gpupath.results import Case, Metric, Results
+from gpupath.units import counted
+from gpupath.usual import USUAL
+
+# Closer figures than this change places between launches.
+TIE = 1.05
+# With these a figure measures other work, or the scheduler.
+_SPOILING = {"shared-core", "busy-gpu"}
+_USUAL_AXES = {name for name, _ in USUAL}
+_NAMED = {"op", "direction", "test", "memory", "distribute", "share", "changed"}
+# By size and then by contender.
+Contest = dict[int, dict[str, Metric]]
+
+
+@dataclass(frozen=True)
+class Advice:
+    benchmark: str
+    topic: str
+    text: str
+    # Whether it is about a benchmark's usual settings.
+    usual: bool
+
+    def __str__(self) -> str:
+        return f"{self.topic}: {self.text}"
+
+
+def _speedup(one: Metric, other: Metric) -> float:
+    return one.value / other.value if one.fields.get("better") == "higher" else other.value / one.value
+
+
+def clearly_beats(one: Metric, other: Metric) -> bool:
+    apart = one.low > other.high or one.high < other.low
+    return apart and _speedup(one, other) > TIE
+
+
+def _unbeaten(figures: dict[str, Metric]) -> set[str]:
+    return {name for name, own in figures.items() if not any(clearly_beats(other, own) for other in figures.values())}
+
+
+def _fair(contest: Contest) -> Contest:
+    """Leaves out a size that lacks a winner of the sizes next to it, since its rival would win by default."""
+    rivals = {size: figures for size, figures in sorted(contest.items()) if len(figures) > 1}
+    fair = set(rivals)
+    for sizes in (list(rivals), list(rivals)[::-1]):
+        leaders: set[str] = set()
+        for size in sizes:
+            if leaders and not leaders & rivals[size].keys():
+                fair.discard(size)
+            else:
+                leaders = _unbeaten(rivals[size])
+    return {size: figures for size, figures in rivals.items() if size in fair}
+
+
+def _stretches(contest: Contest) -> list[tuple[set[str], list[int]]]:
+    """Runs of sizes, each with the contenders that nothing beats anywhere in it."""
+    stretches: list[tuple[set[str], list[int]]] = []
+    for size, figures in contest.items():
+        best = _unbeaten(figures)
+        if stretches and (still := stretches[-1][0] & best):
+            stretches[-1] = (still, [*stretches[-1][1], size])
+        else:
+            stretches.append((best, [size]))
+    return stretches
+
+
+def _names(names: set[str]) -> str:
+    *others, last = (f"`{name}`" for name in sorted(names))
+    return f"{', '.join(others)} or {last} (a tie)" if others else last
+
+
+def _sentence(plot: Plot, contest: Contest) -> str:
+    size = plot.name_size
+    stretches = _stretches(contest)
+    parts = []
+    for number, (names, sizes) in enumerate(stretches):
+        span = (
+            f"at {size(sizes[0])}"
+            if len(sizes) == 1
+            else f"from {size(sizes[0])} to {size(sizes[-1]).removeprefix('n = ')}"
+        )
+        if number == 0 and len(sizes) > 1 and len(stretches) > 1:
+            span = f"up to {size(sizes[-1])}"
+        parts.append(f"{_names(names)} {span}")
+    # Of tied contenders the slowest counts, since the reader may choose any.
+    gains = [
+        (min(_speedup(contest[at][name], usual) for name in names), at)
+        for names, sizes in stretches
+        for at in sizes
+        if (usual := contest[at].get(plot.usual)) and all(clearly_beats(contest[at][name], usual) for name in names)
+    ]
+    if not gains:
+        return ", then ".join(parts)
+    gain, at = max(gains)
+    times = f"{gain:.{2 if gain < 1.2 else 1 if gain < 10 else 0}f}x as fast as `{plot.usual}`"
+    return f"{', then '.join(parts)}; " + (f"up to {times}, at {size(at)}" if len(contest) > 1 else times)
+
+
+def shares_gpu(case: Case) -> bool:
+    return "shared-gpu" in case.warnings or case.evidence.get("locality") == "same-gpu"
+
+
+def _is_telling(plot: Plot, case: Case) -> bool:
+    in_slices = shares_gpu(case) and case.evidence.get("mps") != "on"
+    sized = isinstance(case.params.get(plot.size), int) and plot.metric in case.metrics
+    # A scheme's transfer includes the CPU's work, so it is no rival of a plain copy.
+    rival = case.benchmark == plot.benchmark and (plot.benchmark != "transfer" or case.params.get("scheme") == "none")
+    return (
+        rival and sized and case.metrics[plot.metric].value > 0 and not (in_slices or _SPOILING & case.warnings.keys())
+    )
+
+
+def _place_of(case: Case) -> str:
+    """Between what the bytes went."""
+    ranks, nodes = case.shape["ranks"], case.shape["nodes"]
+    if ranks == 1:
+        return ""
+    if shares_gpu(case):
+        return f"{ranks} ranks share one GPU"
+    link = {"nvlink": ", over NVLink", "pcie": ", over PCIe"}.get(str(case.evidence.get("locality")), "")
+    return f"{ranks} ranks on {counted(nodes, 'node')}{link}"
+
+
+def describe(plot: Plot, case: Case) -> str:
+    """What a case has in common with its rivals."""
+    setting = setting_of(case, plot.size, *plot.contenders, *plot.variants, *case.shape)
+    names = (_NAMED | _USUAL_AXES) - ({"test"} if case.params.get("test") == plot.metric else set())
+    ends = f"{case.params['src']} to {case.params.get('dst')}" if "src" in case.params else ""
+    if shares_gpu(case) and case.params.get("src") == case.params.get("dst") in ("device", "mapped", "async"):
+        ends = f"within one GPU's {case.params['src']} memory"
+    place = _place_of(case)
+    return ", ".join(filter(None, [ends, label_of(setting, names)])) + (f" ({place})" if place else "")
+
+
+def _advise_on(plot: Plot, results: Results) -> Iterator[Advice]:
+    cases = (case for case in plot.cases(results) if _is_telling(plot, case))
+    settings = grouped(cases, lambda c: (setting_of(c, plot.size, *plot.contenders, *plot.variants), shares_gpu(c)))
+    for (setting, _), own in settings.items():
+        contest: Contest = {}
+        for case in own:
+            contest.setdefault(int(case.params[plot.size]), {}).setdefault(
+                plot.contender(case), case.metrics[plot.metric]
+            )
+        if contest := _fair(contest):
+            unusual = {name for name, _ in setting} & _USUAL_AXES - {"ranks", "nodes", "gpus", "type", "kernel"}
+            yield Advice(
+                plot.benchmark,
+                f"{plot.question}, {describe(plot, own[0])}",
+                _sentence(plot, contest),
+                usual=not unusual,
+            )
+
+
+def advise(results: Results) -> list[Advice]:
+    """The results are of one origin."""
+    return [advice for plot in PLOTS if plot.question for advice in _advise_on(plot, results)]

@@ -1,0 +1,25 @@
+"""Results as a DataFrame, for notebooks."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from gpupath import importers
+from gpupath.ceilings import Ceilings
+from gpupath.rows import Rows
+
+
+def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
+    """Reads what `gpupath report` reads, into the rows and columns of its results.csv.
+
+    What failed or is incomplete is listed in the frame's `attrs["problems"]`.
+    """
+    results = importers.read([Path(path) for path in paths])
+    rows = Rows(results, Ceilings(results))
+    frame = pd.DataFrame(rows, columns=rows.columns)
+    # A column of sizes stays whole where some benchmarks lack it.
+    for name in frame.columns[frame.dtypes == "float64"].intersection([*rows.axes, "samples"]):
+        frame[name] = frame[name].astype("Int64")
+    frame.attrs["problems"] = results.problems()
+    return frame

@@ -1,0 +1,113 @@
+"""Tells apart the runs, machines and MPI builds in a set of results, and names each by what differs."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+
+from gpupath.results import Results, Run
+from gpupath.units import counted
+
+_SETTINGS = ("UCX_", "OMPI_MCA_", "NCCL_", "MPICH_", "MV2_", "GPUPATH_CHUNK")
+_LONGEST_LABEL = 60
+
+
+def _hosts(runs: Iterable[Run]) -> tuple[str, ...]:
+    return tuple(sorted({rank["host"] for run in runs for rank in run.ranks}))
+
+
+def _cards(runs: Iterable[Run], key: str) -> tuple[str, ...]:
+    return tuple(sorted({str(rank["gpu"].get(key)) for run in runs for rank in run.ranks if rank.get("gpu")}))
+
+
+def _settings(run: Run) -> set[str]:
+    return {f"{name}={value}" for name, value in run.environment.items() if name.startswith(_SETTINGS)}
+
+
+def _identities(run: Run) -> set[int]:
+    return {hash((case.benchmark, frozenset(case.params.items()), *case.shape.values())) for case in run.cases}
+
+
+def _without_repeats(runs: list[Run]) -> list[list[Run]]:
+    """The nth launch of a case belongs to the nth part."""
+    parts: list[list[Run]] = []
+    seen: Counter[int] = Counter()
+    for run in runs:
+        own = _identities(run)
+        place = max((seen[identity] for identity in own), default=0)
+        for identity in own:
+            seen[identity] = place + 1
+        parts += [[]] if place == len(parts) else []
+        parts[place].append(run)
+    return parts
+
+
+def _split(runs: Iterable[Run], key: Callable[[Run], Hashable]) -> list[list[Run]]:
+    groups: dict[Hashable, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(key(run), []).append(run)
+    return list(groups.values())
+
+
+def _machine_and_software(run: Run) -> Hashable:
+    software = (run.mpi.get("library"), run.mpi.get("path"), run.fields.get("cuda"), run.fields.get("version"))
+    return _hosts([run]), _cards([run], "uuid"), str(software), frozenset(_settings(run))
+
+
+def _groups(runs: list[Run]) -> list[list[Run]]:
+    """A suite is one origin, unless it ran a case on several sets of nodes. So are lone launches that are alike."""
+    groups = []
+    for suite in _split((run for run in runs if run.suite != run.id), lambda run: run.suite):
+        places = _split(suite, lambda run: _hosts([run]))
+        known = [set[int]().union(*map(_identities, place)) for place in places] if len(places) > 1 else []
+        groups += places if sum(map(len, known)) > len(set[int]().union(*known)) else [suite]
+    for alike in _split((run for run in runs if run.suite == run.id), _machine_and_software):
+        groups += _without_repeats(alike)
+    return groups
+
+
+def _facts(runs: list[Run], usual_settings: set[str]) -> list[str]:
+    hosts, first = _hosts(runs), min(runs, key=lambda run: str(run.fields.get("started")))
+    cuda = first.fields.get("cuda")
+    settings = set.intersection(*map(_settings, runs)) - usual_settings
+    return [
+        ", ".join(hosts) if len(hosts) <= 2 else f"{hosts[0]} and {counted(len(hosts) - 1, 'other')}",
+        ", ".join(name.removeprefix("NVIDIA ") for name in _cards(runs, "name")) or "no GPU",
+        str(first.mpi.get("library", "unknown MPI")).replace(" Version:", ""),
+        f"CUDA driver {cuda.get('driver')}" if isinstance(cuda, dict) and cuda.get("driver") else "",
+        " ".join(sorted(settings)) or "default settings",
+        str(first.fields.get("started", ""))[:16].replace("T", " "),
+    ]
+
+
+def _labels(groups: list[list[Run]]) -> list[str]:
+    usual = set.intersection(*(_settings(run) for runs in groups for run in runs))
+    facts = [_facts(runs, usual) for runs in groups]
+    labels = [""] * len(groups)
+    # Each fact is added only if it tells more of them apart.
+    for column in zip(*facts, strict=True):
+        longer = [", ".join(filter(None, pair))[:_LONGEST_LABEL] for pair in zip(labels, column, strict=True)]
+        labels = longer if len(set(longer)) > len(set(labels)) else labels
+    labels = [label or own[0] for label, own in zip(labels, facts, strict=True)]
+    repeats, numbers = Counter(labels), Counter[str]()
+    for index, label in enumerate(labels):
+        numbers[label] += 1
+        labels[index] = label if label and repeats[label] == 1 else f"{label} #{numbers[label]}".strip()
+    return labels
+
+
+def name_origins(results: Results) -> None:
+    """Sets each run's `origin`. Cases are compared only within one, and its curves stand beside those of others."""
+    if all(run.label for run in results.runs):
+        return
+    for run in results.runs:
+        run.label = str(run.source.get("file", "imported"))[-_LONGEST_LABEL:] if run.imported else ""
+    if groups := _groups([run for run in results.runs if not run.imported]):
+        for runs, label in zip(groups, _labels(groups), strict=True):
+            for run in runs:
+                run.label = label
+
+
+def by_origin(results: Results) -> dict[str, Results]:
+    """Without what was imported."""
+    name_origins(results)
+    own = _split((run for run in results.runs if not run.imported), lambda run: run.origin)
+    return {runs[0].origin: Results(runs) for runs in own}

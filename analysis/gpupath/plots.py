@@ -1,0 +1,102 @@
+"""Which metrics are compared against which size, and which cases may be compared. Advice and figures share this."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from gpupath.results import Case, Results
+from gpupath.units import format_param
+from gpupath.usual import USUAL, unusual
+
+Key = TypeVar("Key", bound=Hashable)
+Setting = tuple[tuple[str, object], ...]
+
+
+def grouped(cases: Iterable[Case], key: Callable[[Case], Key]) -> dict[Key, list[Case]]:
+    groups: dict[Key, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(key(case), []).append(case)
+    return groups
+
+
+def setting_of(case: Case, *without: str) -> Setting:
+    """What must be equal for cases to share a panel."""
+    fixed = {name: value for name, value in unusual(case).items() if name not in without}
+    return (*fixed.items(), *(item for item in case.shape.items() if item[0] not in without))
+
+
+def label_of(setting: Setting, names: Iterable[str]) -> str:
+    wanted = set(names) - {name for name, value in setting if (name, value) in USUAL}
+    bare = {"op", "type", "test", "direction"}
+    return ", ".join(
+        str(value) if name in bare else f"{name} {format_param(name, value)}"
+        for name, value in setting
+        if name in wanted
+    )
+
+
+def mpi_of(case: Case) -> str:
+    return str(case.run.mpi.get("library", "unknown MPI")).replace(" Version:", "")
+
+
+@dataclass(frozen=True)
+class Plot:
+    benchmark: str
+    metric: str
+    size: str
+    contenders: tuple[str, ...]
+    title: str
+    # Leaves out panels with one contender.
+    comparison: bool = False
+    # Axes whose unusual values make a curve of their own in the same panel.
+    variants: tuple[str, ...] = ()
+    # If there is one, the report answers it, and says what the answer gains over the `usual` contender.
+    question: str = ""
+    usual: str = "direct"
+
+    def cases(self, results: Results) -> list[Case]:
+        """The suite's OSU stands beside p2p, which has the same definitions. Inverses have their own figure."""
+        own = [case for case in results.good(self.benchmark) if case.params.get("op") != "invert"]
+        osu = results.good("osu") if self.benchmark == "p2p" else []
+        return own + [case for case in osu if not case.run.imported]
+
+    def contender(self, case: Case) -> str:
+        if case.benchmark == "osu":
+            return f"OSU, {mpi_of(case)}"
+        if "scheme" in self.contenders and case.params.get("scheme", "none") != "none":
+            return str(case.params["scheme"])
+        names = [str(case.params.get(name, "?")) for name in self.contenders if name != "scheme"]
+        names += [
+            f"{name} {format_param(name, value)}" for name, value in unusual(case).items() if name in self.variants
+        ]
+        return ", ".join(names)
+
+    def name_size(self, size: int) -> str:
+        words = {"n": "n = {}", "cells": "edge {}", "vertices": "{} vertices"}
+        return words.get(self.size, "{}").format(format_param(self.size, size))
+
+
+_COPIES = ("scheme", "memory", "method")
+_P2P = ("threads", "chunk")
+_HALO = ("pack", "calls", "overlap", "chunk")
+_FANOUT = ("send", "over")
+_PATH = ("path",)
+# fmt: off
+PLOTS = [
+    Plot("matrix", "cycle", "n", ("scheme",), "Matrix cycle: write, copy, compute, copy, read",
+         question="Matrix work", usual="hd"),
+    Plot("matrix", "kernel_rate", "n", ("kernel",), "Multiply kernels", comparison=True),
+    Plot("transfer", "bandwidth", "bytes", _COPIES, "Transfer bandwidth", question="Copies", usual="pageable, engine"),
+    Plot("transfer", "latency", "bytes", _COPIES, "Time for one transfer"),
+    Plot("p2p", "latency", "bytes", _PATH, "Point-to-point latency, one way", variants=_P2P, question="Latency"),
+    Plot("p2p", "bandwidth", "bytes", _PATH, "Point-to-point bandwidth", variants=_P2P, question="Bandwidth"),
+    Plot("p2p", "rate", "bytes", _PATH, "Message rate", variants=_P2P),
+    Plot("halo", "exchange", "cells", _PATH, "Halo exchange: pack, move, unpack", variants=_HALO),
+    Plot("halo", "step", "cells", _PATH, "Halo step: exchange and stencil", variants=_HALO, question="Halo step"),
+    Plot("halo", "hidden", "cells", _PATH, "Share of the halo exchange that overlap hides"),
+    Plot("fanout", "bandwidth", "vertices", _PATH, "Fan-out: bandwidth to each replica", variants=_FANOUT,
+         question="Fan-out"),
+    Plot("fanout", "frame_rate", "vertices", _PATH, "Fan-out: frame rate", variants=_FANOUT),
+    Plot("fanout", "latency", "vertices", _PATH, "Fan-out: latency to the slowest replica", variants=_FANOUT),
+]
+# fmt: on

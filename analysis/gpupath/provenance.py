@@ -1,0 +1,57 @@
+"""The machine and the software behind some results."""
+
+import shlex
+
+from gpupath.results import Results, Run
+from gpupath.summary import describe_mpi
+from gpupath.units import counted
+
+
+def command_of(run: Run) -> str:
+    """What repeats a launch, with no path of the machine that it ran on. For an import, where it came from."""
+    if run.imported:
+        return f"# {run.source.get('tool')} in {run.source.get('file')}, from line {run.source.get('line')}"
+    program, *arguments = [str(word) for word in run.fields.get("command", [])] or ["# no command was recorded"]
+    kept: list[str] = []
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        if word.split("=")[0] not in ("--output", "--suite", "--overwrite") and before not in ("--output", "--suite"):
+            kept.append(word)
+    ranks, nodes = len(run.ranks), len({rank["host"] for rank in run.ranks})
+    launcher = f"srun -N {nodes} -n {ranks} " if nodes > 1 else f"mpirun -np {ranks} " if ranks > 1 else ""
+    return f"{launcher}{program.rpartition('/')[2]} {shlex.join(kept)}".strip()
+
+
+def _settings(run: Run) -> set[str]:
+    return {f"{name}={value}" for name, value in run.environment.items()}
+
+
+def provenance_of(results: Results) -> dict[str, list[str]]:
+    """By topic."""
+    facts: dict[str, dict[str, None]] = {}
+
+    def note(topic: str, *values: object) -> None:
+        facts.setdefault(topic, {}).update(dict.fromkeys(str(value) for value in values if value))
+
+    own = [run for run in results.runs if not run.imported]
+    shared = set.intersection(*map(_settings, own)) if own else set()
+    for run in own:
+        cuda = run.fields.get("cuda")
+        cards = ((rank["host"], rank["gpu"]) for rank in run.ranks if rank.get("gpu"))
+        note("Nodes", *(rank["host"] for rank in run.ranks))
+        note("CPU", run.fields.get("cpu"))
+        note("GPUs", *(f"{host}: {gpu.get('name')}, {gpu.get('bus')}, {gpu.get('uuid')}" for host, gpu in cards))
+        note(
+            "CUDA",
+            *(f"{part} {version}" for part, version in cuda.items() if version) if isinstance(cuda, dict) else (),
+        )
+        note("MPI", describe_mpi(run))
+        note("gpupath", run.fields.get("version"))
+        note("Mapped memory", *(case.evidence.get("provider") for case in run.cases))
+        note("Environment", *shared)
+        note("Environment of some launches", *_settings(run) - shared)
+    note("Imported", *(run.source.get("file") for run in results.runs if run.imported))
+    return {topic: _first(sorted(values)) for topic, values in facts.items() if values}
+
+
+def _first(values: list[str], most: int = 64) -> list[str]:
+    return values[:most] + ([f"and {counted(len(values) - most, 'other')}"] if len(values) > most else [])
