@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
+from functools import cache
 
 from gpupath.errors import Refusal
 
@@ -21,21 +22,26 @@ def inside() -> bool:
     return "SLURM_JOB_NODELIST" in os.environ
 
 
-def _show(*what: str) -> str:
+def ask(*command: str) -> str:
+    """What one of Slurm's commands prints."""
     try:
-        return subprocess.run(["scontrol", "show", *what], capture_output=True, text=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise Refusal(f"cannot ask Slurm about this job: {error}") from None
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Refusal(f"cannot ask Slurm: {error}") from None
+    if done.returncode:
+        raise Refusal(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout
 
 
 def hosts() -> list[str]:
     """By Slurm's names for them."""
-    return _show("hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
+    return ask("scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
 
 
+@cache
 def asked_for_gpus() -> bool:
     """An exclusive job is granted its nodes' GPUs either way."""
-    return bool(re.search(r"TresPer\w+=\S*gpu", _show("job", os.environ["SLURM_JOB_ID"])))
+    return bool(re.search(r"TresPer\w+=\S*gpu", ask("scontrol", "show", "job", os.environ["SLURM_JOB_ID"])))
 
 
 def gpus_granted() -> int:

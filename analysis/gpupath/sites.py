@@ -2,12 +2,13 @@
 
 import os
 import re
-import subprocess
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from gpupath import bench
+from gpupath.allocation import ask, asked_for_gpus
+from gpupath.doctor import pci
 from gpupath.errors import Refusal
 
 Configuration = dict[str, Any]
@@ -33,8 +34,13 @@ def gpus_here() -> int:
     """How many a node should have. Slurm's word counts where none is seen, so that a dead driver is a failure."""
     if (stated := _count("GPUPATH_GPUS_PER_NODE", 0)) is not None:
         return stated
+    if seen := len(bench.listing()["gpus"]):
+        return seen
     granted = os.environ.get("SLURM_GPUS_ON_NODE") or os.environ.get("SLURM_GPUS_PER_NODE", "")
-    return len(bench.listing()["gpus"]) or sum(map(int, re.findall(r"(\d+)(?:,|$)", granted)))
+    # Those that come unasked with a node may be another maker's.
+    if granted and "SLURM_JOB_ID" in os.environ and not (pci.nvidia_cards(Path("/")) or asked_for_gpus()):
+        return 0
+    return sum(map(int, re.findall(r"(\d+)(?:,|$)", granted)))
 
 
 def _partition(name: str, scheduler: str, gpus: int, **more: Any) -> dict[str, Any]:
@@ -68,16 +74,6 @@ def allocation(prefix: Path) -> Configuration:
     return here(prefix)
 
 
-def _ask(*command: str) -> str:
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Refusal(f"cannot ask Slurm about the cluster: {error}") from None
-    if done.returncode:
-        raise Refusal(f"{command[0]} failed: {done.stderr.strip()}")
-    return done.stdout
-
-
 def gpus_in(gres: str) -> int:
     """From Slurm's description of a node, as in gpu:a100:4(S:0-1),mps:400."""
     entries = re.sub(r"\(.*?\)", "", gres).split(",")
@@ -107,12 +103,12 @@ def slurm(prefix: Path) -> Configuration:
     """The partitions in SBATCH_PARTITION, or else the default one, as Slurm describes them."""
     wanted = [name for name in os.environ.get("SBATCH_PARTITION", "").split(",") if name]
     found: dict[str, list[tuple[int, int]]] = {}
-    for line in _ask("sinfo", "--all", "--noheader", "--Node", "--format=%P|%G|%X|%Y").splitlines():
+    for line in ask("sinfo", "--all", "--noheader", "--Node", "--format=%P|%G|%X|%Y").splitlines():
         name, gres, sockets, cores = line.split("|")
         found.setdefault(name.rstrip("*"), []).append((gpus_in(gres), int(sockets) * int(cores)))
         wanted = wanted or ([name[:-1]] if name.endswith("*") else [])
     if not wanted or not set(wanted) <= found.keys():
         raise Refusal(f"set SBATCH_PARTITION to one or more of Slurm's partitions: {', '.join(found)}")
-    accounting = re.search(r"^AccountingStorageType\s*=.*slurmdbd", _ask("scontrol", "show", "config"), re.MULTILINE)
+    accounting = re.search(r"^AccountingStorageType\s*=.*slurmdbd", ask("scontrol", "show", "config"), re.MULTILINE)
     scheduler = "slurm" if accounting else "squeue"
     return _system([_slurm_partition(name, scheduler, found[name]) for name in wanted], prefix)

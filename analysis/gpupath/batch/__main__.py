@@ -8,15 +8,13 @@ from pathlib import Path
 
 from gpupath import allocation, bench, processes
 from gpupath.batch import acceptance, launcher, scaling
-from gpupath.batch.job import GPUS_PER_NODE, Job, default_folder, expects_gpus, ranks_per_node
+from gpupath.batch.job import Job, default_folder, ranks_per_node
 from gpupath.errors import Refusal
 
 
 def _suite(arguments: Sequence[str]) -> int:
     with processes.exit_on_signals():
         launcher.choose(allocation.hosts())
-    if not expects_gpus():
-        os.environ[GPUS_PER_NODE] = "0"
     # A resumed run has to be told its folder.
     named = any(word.partition("=")[0] in ("--output", "--resume") for word in arguments)
     output = [] if named else [f"--output={default_folder()}"]

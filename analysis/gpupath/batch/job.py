@@ -7,23 +7,13 @@ from datetime import datetime
 from pathlib import Path
 
 from gpupath import allocation, bench, launch, processes, reader, suite
-from gpupath.doctor import pci
 from gpupath.errors import Refusal
 from gpupath.journal import new_suite_id
 from gpupath.results import Results
 
-GPUS_PER_NODE = "GPUPATH_GPUS_PER_NODE"
-
 
 def default_folder() -> Path:
     return Path("results") / f"{datetime.now():%Y%m%d-%H%M%S}-job{os.environ['SLURM_JOB_ID']}"
-
-
-def expects_gpus() -> bool:
-    """Whether it is a fault if CUDA finds none. Those that come unasked with a node may be another maker's."""
-    if stated := os.environ.get(GPUS_PER_NODE):
-        return stated != "0"
-    return bool(bench.listing()["gpus"] or pci.nvidia_cards(Path("/"))) or allocation.asked_for_gpus()
 
 
 def ranks_per_node() -> int:
