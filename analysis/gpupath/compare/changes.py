@@ -1,0 +1,249 @@
+"""Which figures changed beyond noise, as ranges of sizes. docs/compare.md gives the rules."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+from statistics import fmean, median, median_high
+
+from gpupath.compare import noise, setup
+from gpupath.compare.matching import Pair
+from gpupath.compare.sides import Key, Reading, higher_is_better
+
+_SIZES = ("bytes", "n", "cells", "vertices", "frame", "inputs")
+# From here on, a transfer's time is mostly that of its bytes.
+_LARGE = 128 << 10
+#: In percent. With few runs, the default rises towards what single launches were seen to differ by.
+THRESHOLD, ONE_RUN_ON_A_LINK, ONE_RUN = 5, 15, 20
+#: The same for figures with these warnings, which partly measure a scheduler.
+ONE_RUN_WITH = {"shared-gpu": 50, "busy-gpu": 50, "shared-core": 200}
+# A spread that is borrowed from like figures is never known better than this.
+_FREEDOM = 16
+# And it counts for this many degrees of freedom beside a figure's own.
+_BORROWED = 4
+# Of a false finding, if noise were normal. That of short messages is far from it, so they get much less than 1 in 20.
+_RISK_ON_A_LINK, _RISK = 0.02, 0.002
+# Where the bytes went another way, so large a change needs no statistics.
+_PLAIN = math.log(1.4)
+_WINDOWS = (1, 2, 4, 8)
+# For a size beside a range that has been found already.
+_NEIGHBOUR_RISK = 0.05
+
+
+@dataclass(slots=True, eq=False)
+class Figure:
+    """One metric of one case, on both sides."""
+
+    pair: Pair
+    size: int
+    #: The medians of the runs, and how many those were.
+    before: float
+    after: float
+    runs: tuple[int, int]
+    #: Whether it is a transfer of many bytes.
+    large: bool
+    #: Whether the transport or the like is another.
+    rerouted: bool
+    #: Whether every run of the candidate is on one side of the baseline's median.
+    apart: bool
+    #: The rest are logarithms. Above zero is slower.
+    change: float
+    threshold: float
+    #: Of one run: between this figure's runs, and within them.
+    spread: float
+    freedom: int
+    within: float
+    #: The standard error of `change`.
+    error: float = 0
+    #: 1 for slower, -1 for faster.
+    verdict: int = 0
+
+    @property
+    def on_a_link(self) -> bool:
+        return self.large and self.pair.key.nodes > 1
+
+    def beyond(self, sign: int) -> bool:
+        return sign * self.change > self.threshold
+
+    def chance(self, sign: int) -> float:
+        return noise.tail(sign * self.change / self.error, _FREEDOM)
+
+
+@dataclass
+class Curve:
+    """One metric of the cases that differ only in size."""
+
+    key: Key
+    axis: str
+    metric: str
+    unit: str
+    figures: list[Figure] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Change:
+    curve: Curve
+    #: Of neighbouring sizes.
+    figures: list[Figure]
+    #: `slower`, `faster`, or `unsure` where it seems slower by more than the threshold, but noise could explain it.
+    kind: str
+
+
+def _mostly(warning: str, runs: list[setup.Facts]) -> bool:
+    return 2 * sum((setup.WARNING + warning, "yes") in conditions for conditions in runs) >= len(runs)
+
+
+def _default_threshold(pair: Pair, freedom: int, *, on_a_link: bool, rerouted: bool) -> float:
+    percents = [ONE_RUN_ON_A_LINK if on_a_link else ONE_RUN]
+    for runs in () if on_a_link or rerouted else (pair.baseline.conditions, pair.candidate.conditions):
+        percents += (percent for code, percent in ONE_RUN_WITH.items() if _mostly(code, runs))
+    # However long the other side's history, one run may have been an unlucky one.
+    known = freedom if min(pair.baseline.runs, pair.candidate.runs) > 1 else min(freedom, 1)
+    return max(math.log1p(THRESHOLD / 100), math.log1p(max(percents) / 100) / math.sqrt(1 + known))
+
+
+def _figure(pair: Pair, curve: Curve, size: int, sides: tuple[list[Reading], ...], percent: float | None) -> Figure:
+    # OSU gives means.
+    values = [[each.mean if pair.crossed else each.value for each in side] for side in sides]
+    before, after = map(median, values)
+    (first, first_freedom), (second, second_freedom) = (noise.squares([*map(math.log, side)]) for side in values)
+    freedom = first_freedom + second_freedom
+    large = curve.axis in ("bytes", "frame") and size >= _LARGE
+    rerouted = bool(setup.new_ways(pair.baseline.conditions, pair.candidate.conditions))
+    if percent is None:
+        threshold = _default_threshold(pair, freedom, on_a_link=large and pair.key.nodes > 1, rerouted=rerouted)
+    else:
+        threshold = math.log1p(percent / 100)
+    rounding = math.log1p(1.5 * (sides[0][0].rounding + sides[1][0].rounding) / min(before, after))
+    return Figure(
+        pair,
+        size,
+        before,
+        after,
+        runs=(len(sides[0]), len(sides[1])),
+        large=large,
+        rerouted=rerouted,
+        apart=not min(values[1]) <= before <= max(values[1]),
+        change=(math.log(after) - math.log(before)) * (-1 if higher_is_better(curve.unit) else 1),
+        threshold=max(threshold, rounding),
+        spread=math.sqrt((first + second) / freedom) if freedom else 0,
+        freedom=freedom,
+        within=math.sqrt(sum(median([each.error for each in side]) ** 2 / len(side) for side in sides)),
+    )
+
+
+def _curves(pairs: list[Pair], percent: float | None) -> list[Curve]:
+    curves: dict[tuple[Key, str, str], Curve] = {}
+    for pair in pairs:
+        params = dict(pair.key.params)
+        axis = next((name for name in _SIZES if isinstance(params.get(name), int)), "")
+        size = int(params.pop(axis, 0))
+        key = pair.key._replace(params=tuple(params.items()))
+        for name, readings in pair.baseline.readings.items():
+            if theirs := pair.candidate.readings.get(name):
+                curve = curves.get((key, *name)) or curves.setdefault((key, *name), Curve(key, axis, *name))
+                curve.figures.append(_figure(pair, curve, size, (readings, theirs), percent))
+    for curve in curves.values():
+        curve.figures.sort(key=lambda figure: figure.size)
+    return list(curves.values())
+
+
+def _typical_spreads(curves: list[Curve]) -> dict[Figure, float]:
+    """A few runs can agree by luck, so the spread of like figures counts too."""
+    groups: dict[tuple[str, str, int, bool], list[Figure]] = {}
+    for curve in curves:
+        for figure in (figure for figure in curve.figures if figure.freedom):
+            groups.setdefault((curve.key.benchmark, curve.metric, curve.key.nodes, figure.large), []).append(figure)
+    typical = [(median(figure.spread for figure in group), group) for group in groups.values()]
+    return {figure: spread for spread, group in typical for figure in group}
+
+
+def _scatters(curves: list[Curve]) -> dict[Figure, float]:
+    """A real change moves neighbouring sizes alike, so how far they disagree shows the noise even of single runs."""
+
+    def kind(figure: Figure) -> tuple[str, int, bool]:
+        return figure.pair.key.benchmark, figure.pair.key.nodes, figure.on_a_link
+
+    steps: dict[tuple[str, int, bool], dict[int, list[float]]] = {}
+    for one, other in (neighbours for curve in curves for neighbours in pairwise(curve.figures)):
+        if kind(one) == kind(other) and not (one.rerouted or other.rerouted):
+            steps.setdefault(kind(one), {}).setdefault(one.size, []).append(abs(one.change - other.change))
+    scatter = {}
+    for like, by_size in steps.items():
+        # The two largest may be where a real change begins and ends.
+        rest = sorted(map(median_high, by_size.values()))[:-2]
+        scatter[like] = math.sqrt(fmean([step**2 for step in rest])) if len(rest) > 1 else 0
+    return {figure: scatter.get(kind(figure), 0) for curve in curves for figure in curve.figures if not figure.rerouted}
+
+
+def _estimate_errors(curves: list[Curve]) -> None:
+    typical, scatter = _typical_spreads(curves), _scatters(curves)
+    for figure in (figure for curve in curves for figure in curve.figures):
+        # The median of three or more varies about 1.2 times as much as their mean.
+        weight = math.sqrt(sum((1.44 if runs > 2 else 1) / runs for runs in figure.runs))
+        pooled = figure.freedom * figure.spread**2 + _BORROWED * typical.get(figure, 0) ** 2
+        between = weight * max(figure.spread, math.sqrt(pooled / (figure.freedom + _BORROWED)))
+        figure.error = max(1e-9, between, scatter.get(figure, 0), figure.within if min(figure.runs) < 3 else 0)
+
+
+def _may_be_an_interruption(curve: Curve, lone: Figure, sign: int) -> bool:
+    """Whether the slower side has few runs, and waited for a CPU. A link's largest size would outlast that."""
+    runs = (lone.pair.candidate if sign > 0 else lone.pair.baseline).conditions
+    outlasts = lone.on_a_link and lone is curve.figures[-1]
+    return len(curve.figures) > 1 and len(runs) < 5 and _mostly("shared-core", runs) and not outlasts
+
+
+def _windows(curve: Curve, sign: int) -> Iterator[tuple[float, list[Figure]]]:
+    """Each few neighbouring sizes that are all beyond the threshold, and the chance that noise did it."""
+    for beyond, group in groupby(curve.figures, lambda figure: figure.beyond(sign)):
+        figures = list(group) if beyond else []
+        if len(figures) == 1 and _may_be_an_interruption(curve, figures[0], sign):
+            continue
+        for width in _WINDOWS:
+            for start in range(len(figures) - width + 1):
+                window = figures[start : start + width]
+                # Neighbours share part of their noise.
+                error = math.sqrt(fmean([figure.error**2 for figure in window]) * (1 + 1 / width) / 2)
+                t = fmean([sign * figure.change for figure in window]) / error
+                yield noise.tail(t, _FREEDOM), window
+
+
+def _find(curves: list[Curve], sign: int) -> None:
+    figures = [figure for curve in curves for figure in curve.figures]
+    windows = [window for curve in curves for window in _windows(curve, sign)]
+    found: list[Figure] = []
+    # A link's own figures are few and steady, and would be lost among the rest.
+    for on_a_link, risk in ((True, _RISK_ON_A_LINK), (False, _RISK)):
+        family = [(chance, window) for chance, window in windows if window[0].on_a_link == on_a_link]
+        # Windows overlap, and come to about two tests for each figure.
+        tests = 2 * sum(figure.on_a_link == on_a_link for figure in figures)
+        limit = noise.cutoff([chance for chance, _ in family], tests, risk)
+        found += (figure for chance, window in family if chance <= limit for figure in window)
+    found += (f for f in figures if f.rerouted and f.apart and f.beyond(sign) and sign * f.change > _PLAIN)
+    for figure in found:
+        figure.verdict = sign
+    for curve in curves:
+        for ordered in (curve.figures, curve.figures[::-1]):
+            for inside, beside in pairwise(ordered):
+                if inside.verdict == sign and beside.beyond(sign) and beside.chance(sign) < _NEIGHBOUR_RISK:
+                    beside.verdict = sign
+
+
+def _kind(figure: Figure) -> str:
+    return {1: "slower", -1: "faster"}.get(figure.verdict, "unsure" if figure.beyond(1) else "")
+
+
+def judge(pairs: list[Pair], percent: float | None) -> tuple[list[Figure], list[Change]]:
+    """All figures, and the changes, the largest first. `percent` is the threshold, unless it is the default."""
+    curves = _curves(pairs, percent)
+    _estimate_errors(curves)
+    for sign in (1, -1):
+        _find(curves, sign)
+    changes = [
+        Change(curve, list(figures), kind)
+        for curve in curves
+        for kind, figures in groupby(curve.figures, _kind)
+        if kind
+    ]
+    changes.sort(key=lambda change: -max(abs(figure.change) for figure in change.figures))
+    return [figure for curve in curves for figure in curve.figures], changes

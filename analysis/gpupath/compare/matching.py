@@ -1,0 +1,173 @@
+"""Finds each case of the baseline in the candidate, or says what became of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gpupath.compare.sides import Entry, Key, Side
+from gpupath.errors import Refusal
+from gpupath.results import UNKNOWN
+from gpupath.units import format_param
+
+_SHAPE = ("ranks", "nodes", "gpus")
+_MEMORIES = ("src", "dst", "memory")
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    key: Key
+    baseline: Entry
+    candidate: Entry
+    #: OSU on one side and p2p on the other.
+    crossed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    """Of a case that has no figures to compare."""
+
+    key: Key
+    #: `failed`, `skipped` or `missing`.
+    status: str
+    reason: str
+
+
+@dataclass
+class Matches:
+    pairs: list[Pair] = field(default_factory=list)
+    #: What the baseline measured and the candidate did not.
+    lost: list[Fate] = field(default_factory=list)
+    #: Failures of cases that the baseline did not measure either, or that failed there too.
+    failures: list[Fate] = field(default_factory=list)
+    #: Measured on one side only, with no blame.
+    left_out: int = 0
+    new: int = 0
+    #: Skipped in some of the candidate's runs.
+    unsteady: int = 0
+
+
+def shape_in_words(key: Key) -> str:
+    shape = " ".join(f"{name}={getattr(key, name)}" for name in _SHAPE if key.nodes or getattr(key, name))
+    return f"{shape}, both ranks on one GPU" if key.same_gpu else shape or "shape unknown"
+
+
+def describe(key: Key) -> str:
+    first = ("test", "op", "direction", "path", "scheme", "src", "dst")
+    params = sorted(key.params, key=lambda item: first.index(item[0]) if item[0] in first else len(first))
+    known = [f"{name}={format_param(name, value)}" for name, value in params if value != UNKNOWN]
+    return f"{' '.join([key.benchmark, *known])} ({shape_in_words(key)})"
+
+
+def _as_either_tool(key: Key) -> Key:
+    """What is the same for a case of OSU and the one of p2p with its definition."""
+    params = dict(key.params)
+    if params.get("test") == "latency":
+        params.pop("buffers", None)
+    on_host = params.get("src") == params.get("dst") == "pageable"
+    return key._replace(benchmark="", params=tuple(params.items()), gpus=0 if on_host else key.gpus)
+
+
+def _stand_ins(baseline: Side, candidate: Side) -> dict[Key, Key]:
+    """For OSU's logs, the cases of ours that measure the same, where the other side has no such logs."""
+    before, after = ({key.benchmark for key in side.entries} for side in (baseline, candidate))
+    if "osu" not in before | after or "p2p" in before & after:
+        return {}
+    # Last comes OSU, so that it is preferred where both ran.
+    offered = {
+        _as_either_tool(key): key for name in ("p2p", "osu") for key in candidate.entries if key.benchmark == name
+    }
+    found: dict[Key, Key] = {}
+    for key in (key for name in ("p2p", "osu") for key in baseline.entries if key.benchmark == name):
+        if twin := offered.get(_as_either_tool(key)):
+            found[twin] = key
+    # A case that is on both sides has its match already.
+    return {key: twin for twin, key in found.items() if key not in candidate.entries and twin not in baseline.entries}
+
+
+def _unmeasured(key: Key, entry: Entry) -> Fate:
+    return Fate(key, "failed", entry.failed[0]) if entry.failed else Fate(key, "skipped", entry.skipped[0])
+
+
+def _why_not(key: Key, other: Key) -> str:
+    ours, theirs = ({**dict(each.params), **{name: getattr(each, name) for name in _SHAPE}} for each in (key, other))
+    wanted = []
+    for one, another in ((ours, theirs), (theirs, ours)):
+        gaps = [name for name, value in one.items() if value == UNKNOWN or (name in _SHAPE and not (value or one["nodes"]))]
+        # A log does not need the GPUs of a run in host memory.
+        gaps = [name for name in gaps if name != "gpus" or another.get("src") != "pageable"]
+        wanted += [f"--set {name}={another[name]}" for name in gaps if another.get(name) not in (None, 0, UNKNOWN)]
+    if wanted:
+        return f"a log does not say all that must be the same; if it is so, add {' '.join(dict.fromkeys(wanted))}"
+    if key[:2] == other[:2]:
+        return "figures from other numbers of ranks, nodes or GPUs, or from ranks that share a GPU, are not compared"
+    if {key.benchmark, other.benchmark} == {"osu", "p2p"}:
+        return "OSU's definitions are those of p2p --path direct --buffers single, with the same window and memory"
+    return "run the same benchmarks with the same options on both sides"
+
+
+def _nothing_in_common(baseline: Side, candidate: Side) -> Refusal:
+    def likeness(other: Key) -> tuple[bool, int]:
+        return other.benchmark == key.benchmark, len(set(other.params) & set(key.params))
+
+    if not candidate.entries:
+        return Refusal(f"the candidate holds no case{''.join(f': {gap}' for gap in candidate.gaps[:1])}")
+    # Twice, so that each is the other's nearest.
+    key = next(key for key, entry in baseline.entries.items() if entry.runs)
+    theirs = key = max(candidate.entries, key=likeness)
+    ours = max((key for key, entry in baseline.entries.items() if entry.runs), key=likeness)
+    return Refusal(
+        f"nothing in common: the baseline has {describe(ours)}, and the nearest in the candidate is "
+        f"{describe(theirs)}; {_why_not(ours, theirs)}"
+    )
+
+
+def _losses(pair: Pair) -> Iterator[Fate]:
+    if pair.candidate.failed and not pair.baseline.failed:
+        yield _unmeasured(pair.key, pair.candidate)
+    elif not pair.crossed and pair.baseline.imported == pair.candidate.imported:
+        # A metric that only some runs had may rightly be absent.
+        always = [name for name, readings in pair.baseline.readings.items() if len(readings) == pair.baseline.runs]
+        if gone := [f"{name} in {unit}" for name, unit in always if (name, unit) not in pair.candidate.readings]:
+            yield Fate(pair.key, "missing", f"it has no {' and no '.join(gone)}")
+
+
+def _elsewhere(key: Key, other: Key | None, candidate: Side) -> Fate:
+    """`other` is the same request in another shape, as when the GPUs are gone."""
+    if other is None:
+        return Fate(key, "missing", "")
+    if candidate.entries[other].runs:
+        return Fate(key, "missing", f"it ran with {shape_in_words(other)}, which is not compared")
+    return _unmeasured(key, candidate.entries[other])
+
+
+def match(baseline: Side, candidate: Side, *, allow_missing: bool) -> Matches:
+    measured = {key: entry for key, entry in baseline.entries.items() if entry.runs}
+    if not measured:
+        raise Refusal("the baseline holds no measured case: all failed or were skipped")
+    stand_ins = _stand_ins(baseline, candidate)
+    # Two tools have sizes and tests of their own.
+    allow_missing |= any(key.benchmark != twin.benchmark for key, twin in stand_ins.items())
+    spare = {key[:4]: key for key in candidate.entries if key not in measured}
+    spare_anywhere = {key[:2]: key for key in spare.values() if candidate.entries[key].runs}
+    found, used, blamed = Matches(), set(), set()
+    for key, entry in measured.items():
+        twin = stand_ins.get(key, key)
+        if (theirs := candidate.entries.get(twin)) and theirs.runs:
+            found.pairs.append(Pair(key, entry, theirs, twin.benchmark != key.benchmark))
+            found.unsteady += bool(theirs.skipped and not entry.skipped)
+            fates = list(_losses(found.pairs[-1]))
+            used.add(twin)
+        else:
+            other = twin if theirs else spare.get(key[:4]) or spare_anywhere.get(key[:2])
+            fates, twin = [_elsewhere(key, other, candidate)], other or twin
+        for fate in fates:
+            # What the baseline skipped at times, as at the edge of its budget, the candidate may skip too.
+            if (fate.status == "missing" and allow_missing) or (fate.status == "skipped" and entry.skipped):
+                found.left_out += 1
+            else:
+                found.lost.append(fate)
+                blamed |= {twin} if fate.status == "failed" else set()
+    if not found.pairs and all(fate.status == "missing" for fate in found.lost):
+        raise _nothing_in_common(baseline, candidate)
+    found.failures = [_unmeasured(key, e) for key, e in candidate.entries.items() if e.failed and key not in blamed]
+    found.new = sum(bool(entry.runs) and key not in used for key, entry in candidate.entries.items())
+    return found

@@ -1,0 +1,92 @@
+"""What else differs between two sides: versions, machines, settings, and the way that the bytes went."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gpupath.results import UNKNOWN, Case, Run
+
+Facts = frozenset[tuple[str, str]]
+#: Evidence of how a case was carried out. A change in one is a cause of a change in speed.
+WAYS = ("transport", "protocol", "lanes", "locality", "pml", "initiator", "off_node", "mps", "provider", "chunk")
+WAYS += ("window", "host_code", "io", "file_system", "sched_fifo")
+WARNING = "warning "
+_VARIABLE = "$"
+# These differ from one launch to the next, or only say where things are.
+_INCIDENTAL = re.compile(
+    r"SLURM_|CUDA_VISIBLE_DEVICES|CUDA_MPS_\w+_DIRECTORY|GPUPATH_(BENCH|TEST_)"
+    r"|OMPI_MCA_(initial_wdir|num_procs|PREFIXES|orte_|ess|pmix|shmem_RUNTIME)"
+)
+
+
+class Difference(NamedTuple):
+    name: str
+    baseline: tuple[str, ...]
+    candidate: tuple[str, ...]
+
+
+def _known(facts: Iterable[tuple[str, object]]) -> Facts:
+    return frozenset((name, str(value)) for name, value in facts if value not in (None, "", UNKNOWN))
+
+
+def _part(run: Run, name: str) -> dict[str, object]:
+    return part if isinstance(part := run.fields.get(name), dict) else {}
+
+
+def of_run(run: Run) -> Facts:
+    if run.imported:
+        told = {name: value for name, value in run.source.items() if name not in ("file", "line", "trouble")}
+        return _known(
+            (name, item) for name, value in told.items() for item in (value if isinstance(value, list) else [value])
+        )
+    return _known(
+        [
+            ("tool", f"gpupath {run.fields.get('version', '')}".strip()),
+            ("MPI", run.mpi.get("library")),
+            *((f"MPI's {name}", run.mpi.get(name)) for name in ("path", "cuda_aware")),
+            *((f"CUDA {name}", value) for name, value in _part(run, "cuda").items()),
+            *_part(run, "sampling").items(),
+            ("CPU", run.fields.get("cpu")),
+            *(("hosts", rank["host"]) for rank in run.ranks),
+            *(("CPUs of a rank", rank.get("cpus")) for rank in run.ranks),
+            *(("GPU", gpu.get("name")) for rank in run.ranks if (gpu := rank.get("gpu"))),
+            *(("card", gpu.get("uuid")) for rank in run.ranks if (gpu := rank.get("gpu"))),
+            (_VARIABLE, "recorded"),
+            *((_VARIABLE + name, value) for name, value in run.environment.items() if not _INCIDENTAL.match(name)),
+        ]
+    )
+
+
+def of_case(case: Case) -> Facts:
+    ways = [(name, case.evidence.get(name)) for name in WAYS if name in case.evidence]
+    return _known([*ways, *((WARNING + code, "yes") for code in case.warnings)])
+
+
+def _values(sets: set[Facts]) -> dict[str, set[str]]:
+    values: dict[str, set[str]] = {}
+    for name, value in frozenset().union(*sets):
+        values.setdefault(name, set()).add(value)
+    return values
+
+
+def differences(baseline: Iterable[Facts], candidate: Iterable[Facts]) -> list[Difference]:
+    """What one side does not tell is no difference. A variable or a warning that it lacks is one."""
+    first, second = set(baseline), set(candidate)
+    if first == second:
+        return []
+    before, after = _values(first), _values(second)
+    found = []
+    for name in sorted(before.keys() | after.keys(), key=lambda name: (name.startswith(_VARIABLE), name.lower())):
+        absent = {"no"} if name.startswith(WARNING) else set()
+        if name.startswith(_VARIABLE) and _VARIABLE in before and _VARIABLE in after:
+            absent = {"unset"}
+        old, new = before.get(name, absent), after.get(name, absent)
+        if old and new and old != new:
+            found.append(Difference(name.removeprefix(_VARIABLE), tuple(sorted(old)), tuple(sorted(new))))
+    return found
+
+
+def new_ways(baseline: Iterable[Facts], candidate: Iterable[Facts]) -> list[Difference]:
+    """Ways that no run of the one side shares with a run of the other."""
+    changed = differences(baseline, candidate)
+    return [each for each in changed if each.name in WAYS and set(each.baseline).isdisjoint(each.candidate)]

@@ -1,0 +1,126 @@
+"""One side of a comparison: for each case, what its runs found, and no more, so that large results fit in memory."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpupath.compare import setup
+from gpupath.compare.setup import Facts
+from gpupath.results import Case, Metric, Params, Results
+from gpupath.usual import unusual
+
+# Where a case of ours has one of these, its other metrics are their phases, ceilings and conditions, or repeat them.
+_MAIN = {"latency", "bandwidth", "rate", "cycle", "kernel", "cold_total", "exchange", "exchange_queued", "step"}
+# Tails, extremes and counts of rare events differ manyfold between good runs.
+_STEADY = {"median", "mean", "unknown"}
+# The last digit that other tools print.
+_PRINTED = {"us": 0.01, "GB/s": 1e-5}
+
+
+class Key(NamedTuple):
+    """A case's identity. Usual values are left out, so that a record from before an axis existed has the same."""
+
+    benchmark: str
+    params: tuple[tuple[str, int | str], ...]
+    ranks: int
+    nodes: int
+    gpus: int
+    #: With several GPUs, the shape does not tell whether the ranks that met had one each.
+    same_gpu: bool = False
+
+
+class Reading(NamedTuple):
+    """One run's figure."""
+
+    value: float
+    mean: float
+    #: The standard error of its logarithm, within that run.
+    error: float
+    #: How far rounding may have moved it.
+    rounding: float
+
+
+@dataclass(slots=True)
+class Entry:
+    #: As the record has them.
+    params: Params
+    imported: bool
+    #: By metric and unit, with a reading from each run.
+    readings: dict[tuple[str, str], list[Reading]] = field(default_factory=dict)
+    #: One for each run that measured it.
+    conditions: list[Facts] = field(default_factory=list)
+    setups: list[Facts] = field(default_factory=list)
+    #: The reasons.
+    failed: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+
+    @property
+    def runs(self) -> int:
+        return len(self.conditions)
+
+
+@dataclass
+class Side:
+    entries: dict[Key, Entry]
+    #: Launches that failed or are incomplete.
+    gaps: list[str]
+
+
+def higher_is_better(unit: str) -> bool:
+    return unit.endswith("/s")
+
+
+def _results_of(case: Case) -> dict[str, Metric]:
+    steady = {
+        name: metric
+        for name, metric in case.metrics.items()
+        if str(metric.fields.get("statistic", "unknown")) in _STEADY
+        and (higher_is_better(metric.unit) or (metric.unit == "us" and metric.value > 0))
+        and name != "load"
+        and not name.startswith("host_")
+    }
+    main = {name: metric for name, metric in steady.items() if name in _MAIN}
+    return main if main and not case.run.imported else steady
+
+
+def _reading(metric: Metric, *, imported: bool) -> Reading:
+    rounding = _PRINTED.get(metric.unit, 0) / 2 if imported else 0
+    # A rate of zero is a figure too, and needs a logarithm.
+    value, low, high = (max(number, rounding, 1e-12) for number in (metric.value, metric.low, metric.high))
+    mean, batches = metric.fields.get("mean"), metric.fields.get("batches")
+    reach = math.log(high / low) / 2
+    if isinstance(batches, int) and batches < 6:
+        # The interval is then the samples' range, whose slow end is one interruption.
+        reach = math.log(high / value if higher_is_better(metric.unit) else value / low)
+    usable = isinstance(mean, int | float) and 1e-12 < mean < 1e300
+    return Reading(value, float(mean) if usable and mean else value, abs(reach) / 2, rounding)
+
+
+def key_of(case: Case) -> Key:
+    ranks, nodes, gpus = (case.shape[name] for name in ("ranks", "nodes", "gpus"))
+    same_gpu = gpus > 1 and case.evidence.get("locality") == "same-gpu"
+    return Key(case.benchmark, tuple(sorted(unusual(case).items())), ranks, nodes, gpus, same_gpu)
+
+
+def side_of(results: Results) -> Side:
+    entries: dict[Key, Entry] = {}
+    # Most cases have the same, and share one copy.
+    known: dict[Facts, Facts] = {}
+    for run in results.runs:
+        facts, seen = setup.of_run(run), set()
+        for case in run.cases:
+            key = key_of(case)
+            entry = entries.get(key) or entries.setdefault(key, Entry(case.params, run.imported))
+            if case.bad:
+                entry.failed += (case.reason or "its data was not verified",)
+            elif not case.measured:
+                entry.skipped += (case.reason,)
+            # Twice in one launch is no second run.
+            elif key not in seen:
+                seen.add(key)
+                conditions = setup.of_case(case)
+                entry.conditions.append(known.setdefault(conditions, conditions))
+                entry.setups.append(facts)
+                for name, metric in _results_of(case).items():
+                    entry.readings.setdefault((name, metric.unit), []).append(_reading(metric, imported=run.imported))
+    return Side(entries, results.mishaps + [gap for run in results.runs if (gap := run.gap())])

@@ -1,0 +1,216 @@
+"""A comparison in plain words, and as JSON."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from math import expm1
+from typing import Any
+
+from gpupath.compare import setup
+from gpupath.compare.changes import Change, Figure
+from gpupath.compare.comparison import Comparison
+from gpupath.compare.matching import Fate, describe
+from gpupath.compare.setup import Difference
+from gpupath.compare.sides import Key
+from gpupath.results import UNKNOWN
+from gpupath.units import counted, format_param, format_quantity
+
+MOST_ITEMS = 15
+_MOST_UNSURE = 5
+_MOST_VALUES = 4
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+Item = list[str]
+
+
+def _span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
+def _difference(difference: Difference) -> str:
+    def some(values: tuple[str, ...]) -> str:
+        rest = len(values) - _MOST_VALUES
+        return " | ".join(values[:_MOST_VALUES]) + (f" and {rest} more" if rest > 0 else "")
+
+    return f"{difference.name}: {some(difference.baseline)} -> {some(difference.candidate)}"
+
+
+def _conditions(change: Change) -> list[Difference]:
+    pairs = [figure.pair for figure in change.figures]
+    # Size by size, since a protocol that is new at one size may be the old one of another.
+    found: dict[str, tuple[set[str], set[str]]] = {}
+    for pair in pairs:
+        for name, *sides in setup.differences(pair.baseline.conditions, pair.candidate.conditions):
+            for known, values in zip(found.setdefault(name, (set(), set())), sides, strict=True):
+                known.update(values)
+    return [Difference(name, tuple(sorted(old)), tuple(sorted(new))) for name, (old, new) in found.items()]
+
+
+def _amount(figures: list[Figure]) -> str:
+    ratios = sorted(figure.after / figure.before for figure in figures)
+    low, high = ratios[0], ratios[-1]
+    if high >= 2:
+        return f"{_span(f'{low:,.1f}', f'{high:,.1f}')} times as high"
+    least, most = sorted(abs(ratio - 1) for ratio in (low, high))
+    return f"{_span(f'{least:.0%}', f'{most:.0%}')} {'higher' if high > 1 else 'lower'}"
+
+
+def _sentence(change: Change, others: Sequence[str]) -> str:
+    curve, figures = change.curve, change.figures
+
+    def size(figure: Figure) -> str:
+        return f"{'' if curve.axis == 'bytes' else f'{curve.axis}='}{format_param(curve.axis, figure.size)}"
+
+    most = max(figures, key=lambda figure: abs(figure.change))
+    values = " -> ".join(format_quantity(value, curve.unit) for value in (most.before, most.after))
+    if len(figures) > 1:
+        where, values = f" from {size(figures[0])} to {size(figures[-1])}", f"{values} at {size(most)}"
+    else:
+        where = f" at {size(most)}" if curve.axis else ""
+    also = f"; {', '.join(others)} changed with it" if others else ""
+    return f"{curve.metric} is {_amount(figures)}{where} ({values}){also}"
+
+
+def _ranges(changes: list[Change]) -> list[list[Change]]:
+    """The metrics of the same cases are one finding."""
+    found: dict[tuple[Key, int, int], list[Change]] = {}
+    for change in changes:
+        found.setdefault((change.curve.key, change.figures[0].size, change.figures[-1].size), []).append(change)
+    return [sorted(alike, key=lambda change: change.curve.metric) for alike in found.values()]
+
+
+def _changes(changes: list[Change]) -> list[Item]:
+    items: dict[Key, Item] = {}
+    for first, *others in sorted(_ranges(changes), key=lambda alike: alike[0].figures[0].size):
+        item = items.setdefault(first.curve.key, [describe(first.curve.key)])
+        item.append(f"  {_sentence(first, [other.curve.metric for other in others])}")
+        item += (f"    {_difference(difference)}" for difference in _conditions(first))
+    return [items[key] for key in dict.fromkeys(change.curve.key for change in changes)]
+
+
+def _fates(fates: list[Fate]) -> list[Item]:
+    """Cases of a benchmark whose reasons differ only in their numbers share an item."""
+    groups: dict[tuple[str, str, str], list[Fate]] = {}
+    for fate in sorted(fates, key=lambda fate: fate.status):
+        groups.setdefault((fate.status, fate.key.benchmark, re.sub(r"[\d.]+", "", fate.reason)), []).append(fate)
+    return [
+        [f"{describe(first.key)}{f' and {len(rest)} more' if rest else ''}: {first.status}"]
+        + ([f"  {first.reason}"] if first.reason else [])
+        for first, *rest in groups.values()
+    ]
+
+
+def _section(title: str, items: Sequence[Item], most: int | None) -> Iterator[str]:
+    if items:
+        yield from ("", title)
+        yield from (f"  {line}" for item in items[:most] for line in item)
+        if most and len(items) > most:
+            yield f"  and {len(items) - most} more, which --all shows"
+
+
+def verdict(comparison: Comparison) -> str:
+    slower, faster, unsure = (len(_ranges(comparison.of_kind(kind))) for kind in ("slower", "faster", "unsure"))
+    counts = [
+        (slower, "size range", "slower"),
+        (len(comparison.matches.lost), "case", "lost"),
+        (len(comparison.matches.failures), "case", "failed"),
+        (len(comparison.gaps), "problem", "in the candidate's launches"),
+        (faster, "size range", "faster"),
+        (unsure, "size range", "in doubt"),
+    ]
+    said = ", ".join(f"{counted(count, noun)} {word}" for count, noun, word in counts if count)
+    word = "REGRESSION" if comparison.regressed else "FAILED" if comparison.failed else "No regression found"
+    return f"{word}: {said or 'nothing is slower by more than the threshold'}"
+
+
+def _basis(comparison: Comparison) -> str:
+    def runs(counts: Iterable[int]) -> str:
+        seen = sorted(set(counts))
+        return _span(str(seen[0]), str(seen[-1]))
+
+    pairs, figures = comparison.matches.pairs, comparison.figures
+    if not figures:
+        return "No figure could be compared, only whether each case ran."
+    thresholds = [figure.threshold for figure in figures]
+    least, most = (f"{100 * expm1(end(thresholds)):.{3 if comparison.threshold else 2}g}%" for end in (min, max))
+    return (
+        f"Compared {counted(len(figures), 'figure')} of {counted(len(pairs), 'case')}. Runs of each: "
+        f"{runs(pair.baseline.runs for pair in pairs)} against {runs(pair.candidate.runs for pair in pairs)}. "
+        f"Threshold: {_span(least, most)}."
+    )
+
+
+def notes(comparison: Comparison) -> Iterator[str]:
+    matches = comparison.matches
+    if single := sum(pair.baseline.runs == pair.candidate.runs == 1 for pair in matches.pairs):
+        yield (
+            f"One run against one ({counted(single, 'case')}) cannot show how much runs differ. It misses small "
+            "changes, and takes a launch that was slow throughout for a slower system. Give three runs a side, or five."
+        )
+    elif single := sum(pair.candidate.runs == 1 for pair in matches.pairs):
+        yield f"The candidate has one run of {counted(single, 'case')}. Repeat it before you act on a slower figure."
+    if crossed := sum(pair.crossed for pair in matches.pairs):
+        yield f"OSU stands against the means of p2p in {counted(crossed, 'case')}. A change may be that of the program."
+    logged = [pair.key for pair in matches.pairs if pair.baseline.imported]
+    unknown = {name for key in logged for name, value in key.params if value == UNKNOWN}
+    if unknown := unknown | {"nodes" for key in logged if not key.nodes}:
+        yield f"The logs do not give {', '.join(sorted(unknown))}, which are taken to be the same in all of them."
+    for count, words in (
+        (matches.new, "only the candidate measured"),
+        (matches.left_out, "only the baseline measured, and that are no regression"),
+        (matches.unsteady, "some of the candidate's runs skipped"),
+    ):
+        yield from [f"Cases that {words}: {count}."] if count else []
+    if gaps := comparison.baseline_gaps:
+        yield f"In the baseline, {gaps[0]}{f', and {len(gaps) - 1} more like it' if len(gaps) > 1 else ''}."
+
+
+def as_text(comparison: Comparison, *, whole: bool = False) -> str:
+    most, few = (None, None) if whole else (MOST_ITEMS, _MOST_UNSURE)
+    matches = comparison.matches
+    differences = [[_difference(difference)] for difference in comparison.setups()]
+    differences += [[f"{_difference(way)} ({counted(n, 'case')})"] for way, n in comparison.ways().most_common()]
+    unsure = "Seems slower, but noise could explain it; more runs would tell:"
+    lines = [
+        verdict(comparison),
+        _basis(comparison),
+        *_section("Lost, which the baseline measured:", _fates(matches.lost), most),
+        *_section("Failed in the candidate:", [[gap] for gap in comparison.gaps] + _fates(matches.failures), most),
+        *_section("Slower:", _changes(comparison.of_kind("slower")), most),
+        *_section("Faster:", _changes(comparison.of_kind("faster")), most),
+        *_section(unsure, _changes(comparison.of_kind("unsure")), few),
+        *_section(
+            "What else differs:", differences or [["nothing that both sides record"]] * bool(matches.pairs), most
+        ),
+        *_section("Notes:", [[note] for note in notes(comparison)], None),
+    ]
+    # Text from the files must not steer the terminal.
+    return "\n".join(_CONTROL.sub(" ", line) for line in lines)
+
+
+def as_json(comparison: Comparison) -> dict[str, Any]:
+    def case(key: Key) -> dict[str, Any]:
+        shape = {"ranks": key.ranks, "nodes": key.nodes, "gpus": key.gpus}
+        return {"benchmark": key.benchmark, "params": dict(key.params), "shape": shape}
+
+    def change(each: Change) -> dict[str, Any]:
+        return case(each.curve.key) | {
+            "metric": each.curve.metric,
+            "unit": each.curve.unit,
+            "axis": each.curve.axis,
+            "figures": [{"size": f.size, "baseline": f.before, "candidate": f.after} for f in each.figures],
+            "differences": [difference._asdict() for difference in _conditions(each)],
+        }
+
+    def fates(some: list[Fate]) -> list[dict[str, Any]]:
+        return [case(fate.key) | {"status": fate.status, "reason": fate.reason} for fate in some]
+
+    return {
+        "verdict": verdict(comparison),
+        "regressed": comparison.regressed,
+        "cases": len(comparison.matches.pairs),
+        **{kind: [change(each) for each in comparison.of_kind(kind)] for kind in ("slower", "faster", "unsure")},
+        "lost": fates(comparison.matches.lost),
+        "failed": fates(comparison.matches.failures),
+        "incomplete": comparison.gaps,
+        "differences": [difference._asdict() for difference in (*comparison.setups(), *comparison.ways())],
+        "notes": list(notes(comparison)),
+    }
