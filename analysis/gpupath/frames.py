@@ -17,7 +17,7 @@ def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
     """
     results = importers.read([Path(path) for path in paths])
     rows = Rows(results, Ceilings(results))
-    frame = pd.DataFrame(rows, columns=rows.columns)
+    frame = pd.DataFrame(rows.each(), columns=rows.columns)
     # A column of sizes stays whole where some benchmarks lack it.
     for name in frame.columns[frame.dtypes == "float64"].intersection([*rows.axes, "samples"]):
         frame[name] = frame[name].astype("Int64")

@@ -1,16 +1,25 @@
 """Reads result files."""
 
 import codecs
+import gc
+import io
 import json
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from sys import intern
+from typing import Any, TextIO, TypeVar
 
 from gpupath.errors import Refusal
 from gpupath.results import Case, Metric, Params, Results, Run
+from gpupath.units import format_bytes
 
 SCHEMA = 1
+# Records take up to four times their size in memory.
+MOST_BYTES = 4 * 2**30
+LONGEST_LINE = 512 * 2**20
 # Written by `gpupath run` beside the records, a line for each launch that failed.
 MISHAPS_FILE = "failed-launches.txt"
 T = TypeVar("T")
@@ -36,28 +45,33 @@ def _get(record: Any, key: str, kind: type[T], default: T | None = None) -> T:
     return value
 
 
-def _number(value: Any, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e300:
-        raise _Malformed(f"{what} is {json.dumps(value)} and should be a number from 0 up")
+def _number(value: Any, what: str, name: str) -> float:
+    if type(value) not in (int, float) or not 0 <= value < 1e300:
+        raise _Malformed(f"the {what} of {name} is {json.dumps(value)} and should be a number from 0 up")
     return float(value)
 
 
 def _params(record: Any) -> Params:
     if not isinstance(record, dict) or not all(isinstance(value, int | str) for value in record.values()):
         raise _Malformed("params should be an object of words and whole numbers")
-    return record
+    return _shared(record)
+
+
+def _shared(record: dict[str, Any]) -> dict[str, Any]:
+    """Every line repeats the same words, which would otherwise be most of the memory."""
+    return {intern(key): intern(value) if type(value) is str else value for key, value in record.items()}
 
 
 def _metric(name: str, record: Any) -> Metric:
     unit = _get(record, "unit", str)
-    value = _number(record.get("value"), f"the value of {name}")
-    interval = [_number(end, f"the interval of {name}") for end in _get(record, "ci95", list, [value, value])]
+    value = _number(record.get("value"), "value", name)
+    interval = [_number(end, "interval", name) for end in _get(record, "ci95", list, [value, value])]
     if len(interval) != 2:
         raise _Malformed(f"the interval of {name} should have two ends")
     if "ceiling" in record:
         _get(record["ceiling"], "direction", str)
-        _number(record["ceiling"].get("factor"), f"the ceiling's factor of {name}")
-    return Metric(value, unit, interval[0], interval[1], record)
+        _number(record["ceiling"].get("factor"), "ceiling's factor", name)
+    return Metric(value, intern(unit), interval[0], interval[1], _shared(record))
 
 
 def _case(run: Run, record: dict[str, Any]) -> Case:
@@ -73,9 +87,9 @@ def _case(run: Run, record: dict[str, Any]) -> Case:
         status=status,
         verified=_get(record, "verified", bool, False),
         reason=_get(record, "reason", str, ""),
-        metrics={name: _metric(name, metric) for name, metric in _get(record, "metrics", dict, {}).items()},
-        evidence=_get(record, "evidence", dict, {}),
-        warnings={_get(item, "code", str): _get(item, "message", str) for item in _get(record, "warnings", list, [])},
+        metrics={intern(name): _metric(name, metric) for name, metric in _get(record, "metrics", dict, {}).items()},
+        evidence=_shared(_get(record, "evidence", dict, {})),
+        warnings=_shared({_get(w, "code", str): _get(w, "message", str) for w in _get(record, "warnings", list, [])}),
         pairs=_get(record, "pairs", dict, {}),
     )
 
@@ -118,14 +132,27 @@ def _add(runs: dict[str, Run], file: Path, record: Any) -> None:
         runs[identifier].ended = True
 
 
-def text_of(file: Path) -> str:
-    """In UTF-8, or in the UTF-16 that PowerShell writes."""
+@contextmanager
+def _opened(file: Path) -> Iterator[TextIO]:
+    """In UTF-8, or in the UTF-16 that PowerShell writes. Line ends are left as they are."""
     try:
-        data = file.read_bytes()
+        with file.open("rb") as data:
+            _check_size(os.fstat(data.fileno()).st_size, f"{file} is")
+            utf16 = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            yield io.TextIOWrapper(data, "utf-16" if utf16 else "utf-8-sig", errors="replace", newline="")
     except OSError as error:
         raise Refusal(f"cannot read {file}: {error.strerror}") from None
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+
+
+def _check_size(size: int, what: str) -> None:
+    if size > MOST_BYTES:
+        raise Refusal(f"{what} larger than the limit of {format_bytes(MOST_BYTES)}; give fewer runs at a time")
+
+
+def text_of(file: Path, most: int = -1) -> str:
+    """All of it, or its first `most` characters."""
+    with _opened(file) as text:
+        return text.read(most)
 
 
 def lines_of(text: str) -> list[str]:
@@ -141,28 +168,49 @@ def runs_of(file: Path, records: Iterable[dict[str, Any]]) -> list[Run]:
     return list(runs.values())
 
 
-def read_file(file: Path) -> list[Run]:
-    """A last line that was cut short leaves its run incomplete. Any other damage is refused."""
-    return read_text(file, text_of(file))
-
-
-def read_text(file: Path, text: str) -> list[Run]:
-    """As `read_file`, for a file that was read already."""
-    lines = lines_of(text)
+def _read_lines(file: Path, lines: Iterable[str]) -> list[Run]:
     runs: dict[str, Run] = {}
+    size = 0
     for number, padded in enumerate(lines, start=1):
+        _check_size(size := size + len(padded), f"{file} is")
+        if len(padded) > LONGEST_LINE:
+            raise Refusal(f"{file}:{number}: the line is longer than the limit of {format_bytes(LONGEST_LINE)}")
         if not (line := padded.strip().lstrip("\ufeff")):
             continue
         try:
             _add(runs, file, json.loads(line))
         except (ValueError, RecursionError):
-            if not (number == len(lines) and any(not run.ended for run in runs.values())):
+            if padded.endswith(("\n", "\r")) or all(run.ended for run in runs.values()):
                 raise Refusal(f"{file}:{number}: not a line of JSON, as gpupath-bench --output writes") from None
+            next(run for run in reversed(runs.values()) if not run.ended).cut_at = number
         except _Malformed as error:
             raise Refusal(f"{file}:{number}: {error}") from None
     if not runs:
         raise Refusal(f"{file} holds no records")
     return list(runs.values())
+
+
+def read_file(file: Path) -> list[Run]:
+    """A last line that was cut short leaves its run incomplete. Any other damage is refused."""
+    with _opened(file) as text:
+        return _read_lines(file, iter(lambda: text.readline(LONGEST_LINE + 1), ""))
+
+
+def read_text(file: Path, text: str) -> list[Run]:
+    """As `read_file`, for a file that was read already."""
+    return _read_lines(file, io.StringIO(text, newline=""))
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Records hold no garbage, and looking through millions of them for it takes a third of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def distinct(runs: Iterable[Run]) -> list[Run]:
@@ -177,11 +225,14 @@ def read(paths: Iterable[Path]) -> Results:
     """Reads files, and the .jsonl files below folders. `importers.read` also takes other tools' output."""
     runs: list[Run] = []
     mishaps: list[str] = []
+    size = 0
     for path in paths:
         for file in sorted(path.rglob(MISHAPS_FILE)) if path.is_dir() else []:
             mishaps += text_of(file).splitlines()
         files = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
         if not files:
             raise Refusal(f"{path} holds no .jsonl files")
-        runs += (run for file in files for run in read_file(file))
+        _check_size(size := size + sum(file.stat().st_size for file in files if file.is_file()), "the results are")
+        with without_collection():
+            runs += (run for file in files for run in read_file(file))
     return Results(distinct(runs), mishaps)

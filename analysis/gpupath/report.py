@@ -17,7 +17,7 @@ from gpupath.markdown import as_markdown
 from gpupath.origins import by_origin
 from gpupath.provenance import provenance_of
 from gpupath.results import Results
-from gpupath.rows import as_csv
+from gpupath.rows import write_csv
 from gpupath.sections import Section, sections_of
 from gpupath.summary import MOST_ORIGINS, Summary, summarise
 from gpupath.tables import Table
@@ -81,12 +81,15 @@ def write_report(results: Results, folder: Path, basis: str = "") -> Summary:
     images = {f"figures/{picture.name}.{kind}": getattr(picture, kind) for picture in pictures for kind in KINDS}
     files = {
         "report.html": _page(results, summary, claims, sections).encode(errors="replace"),
-        "results.csv": as_csv(results, ceilings).encode(errors="replace"),
+        "results.csv": b"",
         "results.md": as_markdown(summary, claims, sections).encode(errors="replace"),
         FIGURE_LIST: "\n".join(images).encode(),
     }
     try:
         _replace(folder, files | images)
+        # Too large to hold in memory beside the results.
+        with (folder / "results.csv").open("w", encoding="utf-8", errors="replace", newline="") as text:
+            write_csv(results, ceilings, text)
     except OSError as error:
         raise Refusal(f"cannot write to --output {folder}: {error.strerror}") from None
     return summary

@@ -11,7 +11,7 @@ Params = dict[str, int | str]
 UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Metric:
     value: float
     unit: str
@@ -21,7 +21,7 @@ class Metric:
     fields: dict[str, Any]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Case:
     run: "Run" = field(repr=False)
     benchmark: str
@@ -77,6 +77,8 @@ class Run:
     # Where it was imported from: the `tool`, `file` and `line`, and any `trouble` there.
     source: dict[str, Any] = field(default_factory=dict)
 
+    # The number of a last line that was cut short.
+    cut_at: int = 0
     # Given by `origins.name_origins`.
     label: str = ""
 
@@ -98,6 +100,7 @@ class Run:
         if self.ended and self.planned and not missing:
             return ""
         causes = [] if self.ended else ["it has no end record"]
+        causes += [f"line {self.cut_at} is cut short"] if self.cut_at else []
         causes += [f"{missing} of {counted(len(self.planned), 'planned case')} did not finish"] if missing else []
         return f"{self.file.name} is incomplete: {', and '.join(causes) or 'it has no plan'}"
 

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TextIO
 
 from gpupath.ceilings import Ceilings
 from gpupath.origins import name_origins
@@ -25,18 +26,19 @@ class Rows:
         self.axes = [f"axis_{name}" if name in _HEAD + _TAIL else name for name in self._axes]
         self.columns = [*_HEAD, *self.axes, *_TAIL]
 
-    def __iter__(self) -> Iterator[list[object]]:
+    def each(self, tidy: Callable[[list[object]], list[object]] = lambda cells: cells) -> Iterator[list[object]]:
         for case in self._cases:
             run = case.run
             status = "failed" if case.bad else "unchecked" if case.unchecked else case.status
-            head = [run.suite, run.id, case.benchmark, *case.shape.values(), *map(case.params.get, self._axes), status]
-            tail = [" ".join(case.warnings), case.reason, *map(case.evidence.get, EVIDENCE), run.origin]
+            where = [run.suite, run.id, case.benchmark, *case.shape.values()]
+            head = tidy([*where, *map(case.params.get, self._axes), status])
+            tail = tidy([" ".join(case.warnings), case.reason, *map(case.evidence.get, EVIDENCE), run.origin])
             if not (case.measured and case.metrics):
                 yield [*head, *[None] * len(_FIGURES), *tail]
                 continue
             for name, m in case.metrics.items():
                 share = self._ceilings.share(case, m)
-                yield [*head, name, m.value, m.unit, m.low, m.high, *map(m.fields.get, STATISTICS), share, *tail]
+                yield head + tidy([name, m.value, m.unit, m.low, m.high, *map(m.fields.get, STATISTICS), share]) + tail
 
 
 def _inert(row: list[object]) -> list[object]:
@@ -44,9 +46,12 @@ def _inert(row: list[object]) -> list[object]:
     return [f"'{cell}" if type(cell) is str and cell and cell[0] in "=+-@\t\r" else cell for cell in row]
 
 
-def as_csv(results: Results, ceilings: Ceilings) -> str:
-    rows, text = Rows(results, ceilings), io.StringIO()
-    writer = csv.writer(text)
+def write_csv(results: Results, ceilings: Ceilings, text: TextIO) -> None:
+    rows, writer = Rows(results, ceilings), csv.writer(text)
     writer.writerow(_inert([*rows.columns]))
-    writer.writerows(map(_inert, rows))
+    writer.writerows(rows.each(_inert))
+
+
+def as_csv(results: Results, ceilings: Ceilings) -> str:
+    write_csv(results, ceilings, text := io.StringIO())
     return text.getvalue()

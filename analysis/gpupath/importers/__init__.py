@@ -27,11 +27,17 @@ def _too_large(file: Path) -> bool:
     return file.is_file() and file.stat().st_size > MOST_BYTES
 
 
+def _whole(file: Path, text: str) -> str:
+    if len(text) > MOST_BYTES:
+        raise Refusal(
+            f"{file} is larger than the {format_bytes(MOST_BYTES)} that are read of a log or a pipe; split it"
+        )
+    return text
+
+
 def _converted(file: Path, text: str, given: Given) -> list[Record]:
     """A file with nothing to show is refused, with the cause where there is one."""
-    if len(text) > MOST_BYTES:
-        raise Refusal(f"{file} is larger than the {format_bytes(MOST_BYTES)} that are read of a log; split it")
-    if _is_ours(text):
+    if _is_ours(_whole(file, text)):
         raise Refusal(f"{file} holds gpupath's records already")
     records = records_of(file, text, given)
     if not any(record["record"] == "case" for record in records):
@@ -64,7 +70,7 @@ def convert(paths: Iterable[Path], given: Given, remark: Remark) -> Iterator[tup
         if path.is_dir():
             yield from _in_folder(path, given, remark)
         else:
-            yield path, _converted(path, reader.text_of(path), given)
+            yield path, _converted(path, reader.text_of(path, MOST_BYTES + 1), given)
 
 
 def read(paths: Iterable[Path], remark: Remark = lambda _: None, given: Given | None = None) -> Results:
@@ -80,8 +86,8 @@ def read(paths: Iterable[Path], remark: Remark = lambda _: None, given: Given | 
         elif path.is_dir():
             runs += (run for file, records in _in_folder(path, given, remark) for run in reader.runs_of(file, records))
         # Read once, since it may be a pipe.
-        elif _is_ours(text := reader.text_of(path)):
-            runs += reader.read_text(path, text)
+        elif _is_ours(text := reader.text_of(path, MOST_BYTES + 1)):
+            runs += reader.read_file(path) if path.is_file() else reader.read_text(path, _whole(path, text))
         else:
             runs += reader.runs_of(path, _converted(path, text, given))
     return Results(reader.distinct(runs), mishaps)
