@@ -11,6 +11,10 @@ Benchmark halo_benchmark();
 Benchmark pairs_benchmark();
 Benchmark control_benchmark();
 Benchmark syscalls_benchmark();
+Benchmark fanout_benchmark();
+Benchmark camera_benchmark();
+Benchmark record_benchmark();
+Benchmark playback_benchmark();
 Benchmark probe_benchmark();
 
 }  // namespace gpupath
@@ -22,8 +26,7 @@ int main(int argc, char** argv) {
         close_mapping();
     };
     const std::vector benchmarks{
-        matrix_benchmark(), transfer_benchmark(), p2p_benchmark(),      halo_benchmark(),
-        pairs_benchmark(),  control_benchmark(),  syscalls_benchmark(), probe_benchmark(),
-    };
+matrix_benchmark(), transfer_benchmark(), p2p_benchmark(), halo_benchmark(), pairs_benchmark(), control_benchmark(), syscalls_benchmark(), fanout_benchmark(), camera_benchmark(), record_benchmark(), playback_benchmark(), probe_benchmark(), 
+};
     return run_program(benchmarks, clean_up, argc, argv);
 }

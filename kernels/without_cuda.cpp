@@ -4,6 +4,7 @@
 #include "kernels/bytes.hpp"
 #include "kernels/control.hpp"
 #include "kernels/matrix.hpp"
+#include "kernels/mesh.hpp"
 #include "kernels/stencil.hpp"
 
 namespace gpupath::kernels {
@@ -16,6 +17,7 @@ namespace {
 const ByteKernels& cuda_bytes() { absent(); }
 const ControlKernels& cuda_control() { absent(); }
 const MatrixKernels& cuda_matrix() { absent(); }
+const MeshKernels& cuda_mesh() { absent(); }
 const PeerKernels& cuda_peer() { absent(); }
 const StencilKernels& cuda_stencil() { absent(); }
 void cuda_exchange_faces(void* /*field*/, const Block& /*block*/, const Faces& /*sent*/, const Faces& /*received*/,

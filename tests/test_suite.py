@@ -22,15 +22,7 @@ def test_the_quick_suite_without_a_gpu(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     results = reader.read([tmp_path / "with space"])
     assert {case.benchmark for case in results.cases} == {entry["name"] for entry in program.listing()["benchmarks"]}
-    assert {case.benchmark for case in results.cases if case.good} == {
-        "p2p",
-        "halo",
-        "transfer",
-        "pairs",
-        "matrix",
-        "syscalls",
-        "control",
-    }
+    assert {case.benchmark for case in results.cases if case.good} == {case.benchmark for case in results.cases}
     assert len({run.suite for run in results.runs}) == 1
     assert f"[{len(results.runs)}/{len(results.runs)}] " in done.stdout
     assert done.stdout.count("no GPU:") == 1

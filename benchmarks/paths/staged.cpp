@@ -22,9 +22,10 @@ struct Leg {
     Buffer network;  // what MPI is given
     std::optional<gpu::Event> copied = {};
     std::size_t mark = 0;
+    bool repeat = false;  // the leg before has staged these bytes, for another peer
 
-    [[nodiscard]] bool staged() const { return message.buffer.kind->on_device; }
-    [[nodiscard]] bool has_two_buffers() const { return network.host != pinned.host; }
+    [[nodiscard]] bool staged() const { return message.buffer.kind->on_device && !repeat; }
+    [[nodiscard]] bool has_two_buffers() const { return network.host != pinned.host && !repeat; }
 };
 
 std::vector<Leg> legs_for(const std::vector<Message>& messages, bool host_copy) {
@@ -38,10 +39,24 @@ std::vector<Leg> legs_for(const std::vector<Message>& messages, bool host_copy) 
     return legs;
 }
 
+// A buffer that goes to several peers is staged once.
+std::vector<Leg> send_legs_for(const std::vector<Message>& messages, bool host_copy) {
+    std::vector<Leg> legs = legs_for(messages, host_copy);
+    for (std::size_t i = 1; i < legs.size(); ++i) {
+        const Message& own = messages[i];
+        const Message& before = messages[i - 1];
+        if (own.peer != before.peer && own.buffer.data() == before.buffer.data() &&
+            own.buffer.bytes == before.buffer.bytes) {
+            legs[i] = {.message = own, .pinned = legs[i - 1].pinned, .network = legs[i - 1].network, .repeat = true};
+        }
+    }
+    return legs;
+}
+
 class Staged final : public Exchange {
   public:
     Staged(Team& team, const Messages& messages, bool host_copy)
-        : sends_(legs_for(messages.sends, host_copy)),
+        : sends_(send_legs_for(messages.sends, host_copy)),
           receives_(legs_for(messages.receives, host_copy)),
           requests_(team) {
         for (Leg& leg : sends_) {
