@@ -146,7 +146,8 @@ class RmaChannel final : public Channel {
         if (poll_ && seen(*poll_)) {
             poll_.reset();
             if (start_) {
-                cursor_ = {*std::exchange(start_, std::nullopt), made_};
+                cursor_ = {*start_, made_};
+                start_.reset();
             }
         }
         const std::optional<std::uint64_t> frame = start_ ? std::nullopt : cursor_.take(made_, layout_);

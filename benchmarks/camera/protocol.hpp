@@ -7,7 +7,7 @@
 
 namespace gpupath::camera {
 
-enum Tag : std::uint16_t { ask_tag, frame_tag, outcome_tag, pace_tag };
+enum Tag : std::uint8_t { ask_tag, frame_tag, outcome_tag, pace_tag };
 
 // A client of `rma` says only `done`.
 enum class Ask : std::uint8_t { from_newest, from_next, another, done };

@@ -6,12 +6,6 @@
 
 namespace gpupath::camera {
 
-namespace {
-
-constexpr double longest_empty_turn_seconds = 10e-6;
-
-}  // namespace
-
 Server::Server(Link& link, Camera& camera, const std::vector<int>& clients) : link_(link), camera_(camera) {
     for (const int rank : clients) {
         const Buffer ask = message(Ask::done);
@@ -32,10 +26,7 @@ void Server::serve() {
         for (Guest& guest : guests_) {
             busy = attend(guest) || busy;
         }
-        // UCX does not own up to sends that it had put off, so a long turn counts as well.
-        const double spent = thread_cpu_seconds() - before;
-        busy = busy || spent > longest_empty_turn_seconds;
-        usage_.answering_seconds += busy ? spent : 0;
+        usage_.answering_seconds += busy ? thread_cpu_seconds() - before : 0;
         idler.after(busy, link_, camera_.seconds_to_next());
     }
     usage_.seconds += seconds_since(start);

@@ -18,6 +18,21 @@ namespace gpupath {
 class Case;
 using ucx::Ticket;
 
+// The largest transfer of a sort on a link, which stands for the others in the evidence.
+struct LargestTransfer {
+    std::size_t bytes = 0;
+    int peer = 0;
+    bool on_device = false;
+    bool peer_on_device = false;
+    int region = -1;
+
+    void note(const Buffer& buffer, int other, bool other_on_device = false, int from_region = -1) {
+        if (buffer.bytes > bytes) {
+            *this = {buffer.bytes, other, buffer.kind->on_device, other_on_device, from_region};
+        }
+    }
+};
+
 // The calls marked collective are for the main thread of every rank, while no other thread uses the link. The rest
 // may come from any one thread at a time, which must have selected the GPU if it touches device memory.
 //
@@ -65,20 +80,6 @@ class Link {
     friend void record_links(Case&, const std::vector<Link*>&);
 
     struct Shared;
-    // The largest transfer of a sort, which stands for the others in the evidence.
-    struct Largest {
-        std::size_t bytes = 0;
-        int peer = 0;
-        bool on_device = false;
-        bool peer_on_device = false;
-        int region = -1;
-
-        void note(const Buffer& buffer, int other, bool other_on_device = false, int from_region = -1) {
-            if (buffer.bytes > bytes) {
-                *this = {buffer.bytes, other, buffer.kind->on_device, other_on_device, from_region};
-            }
-        }
-    };
 
     Team& team_;
     std::shared_ptr<Shared> shared_;
@@ -87,9 +88,9 @@ class Link {
     std::thread::id main_thread_ = std::this_thread::get_id();
     std::atomic<bool> interrupted_ = false;
     unsigned polls_ = 0;
-    Largest read_;
-    Largest sent_;
-    Largest received_;
+    LargestTransfer read_;
+    LargestTransfer sent_;
+    LargestTransfer received_;
 };
 
 // Collective, after the transfers, with as many links on each rank. Records how the largest read or message of each

@@ -23,17 +23,8 @@ const char* scope_of(const Case& c, int peer, const std::vector<ucx::Table>& tab
     return apart ? "inter-node" : "intra-node";
 }
 
-std::optional<ucx::Choice> choice_for_read(const Case& c, ucx::Worker& worker, int region, int owner, bool into_device,
-                                           bool from_device, std::size_t bytes) {
-    if (worker.mapped(region)) {
-        return ucx::Choice{"copy from memory that UCX mapped", "", {"rkey_ptr"}, false};
-    }
-    const ucx::Side side{ucx::parse_read_tables(worker.heard()), type_of(into_device), ucx::Manner::plain,
-                         ucx::parse_read_tables(worker.held())};
-    return ucx::follow_read(side, type_of(from_device), scope_of(c, owner, side.tables), bytes);
-}
-
-void add(Findings& findings, const std::optional<ucx::Choice>& choice) {
+// `transfer` is this rank's end of it.
+void add(Case& c, Findings& findings, const std::optional<ucx::Choice>& choice, const LargestTransfer& transfer) {
     if (choice && !choice->transports.empty()) {
         findings["transport"].insert(choice->transports.begin(), choice->transports.end());
     } else {
@@ -41,6 +32,44 @@ void add(Findings& findings, const std::optional<ucx::Choice>& choice) {
     }
     findings["protocol"].insert(choice ? choice->protocol : "unknown");
     findings["lanes"].insert(choice ? choice->lanes : "");
+    const bool on_gpus = transfer.on_device && transfer.peer_on_device;
+    findings["locality"].insert(transfer.peer >= c.ranks() ? "unknown"
+                                                           : c.world().locality(c.rank(), transfer.peer, on_gpus));
+    if (choice && choice->through_host_buffer && (transfer.on_device || transfer.peer_on_device)) {
+        c.warn("host-staged", fmt::format("UCX passed device data through a host buffer ({}); compare pinned memory",
+                                          choice->protocol));
+    }
+}
+
+void add_read(Case& c, Findings& findings, ucx::Worker& worker, const LargestTransfer& read) {
+    std::optional<ucx::Choice> choice = ucx::Choice{"copy from memory that UCX mapped", "", {"rkey_ptr"}, false};
+    if (!worker.mapped(read.region)) {
+        const ucx::Side side{ucx::parse_read_tables(worker.heard()), type_of(read.on_device), ucx::Manner::plain,
+                             ucx::parse_read_tables(worker.held())};
+        choice = ucx::follow_read(side, type_of(read.peer_on_device), scope_of(c, read.peer, side.tables), read.bytes);
+    }
+    add(c, findings, choice, read);
+    const char* emulated = choice && choice->protocol.find("emulation") != std::string::npos ? "yes" : "no";
+    findings["emulated"].insert(choice ? emulated : "unknown");
+}
+
+// Collective. The receivers of messages of `bytes` follow them through both sides' tables.
+void add_message(Case& c, Findings& findings, ucx::Worker& worker, const LargestTransfer& sent,
+                 LargestTransfer received, std::size_t bytes) {
+    const std::vector<std::string> heard = c.team().gather(worker.heard());
+    const std::vector<std::string> held = c.team().gather(worker.held());
+    const LargestTransfer message = c.team().gather_plain(sent).at(received.peer);
+    if (message.bytes != bytes || received.bytes < bytes) {
+        return;
+    }
+    const auto side_of = [&](int rank, bool on_device) {
+        return ucx::Side{ucx::parse_tables(heard[rank]), type_of(on_device), ucx::Manner::plain,
+                         ucx::parse_tables(held[rank])};
+    };
+    received.peer_on_device = message.on_device;
+    const ucx::Side sender = side_of(received.peer, message.on_device);
+    const char* scope = scope_of(c, received.peer, sender.tables);
+    add(c, findings, ucx::follow(sender, side_of(c.rank(), received.on_device), scope, bytes), received);
 }
 
 void record(Case& c, const char* key, const std::set<std::string>& own, const char* separator) {
@@ -59,48 +88,15 @@ void record(Case& c, const char* key, const std::set<std::string>& own, const ch
 }  // namespace
 
 void record_links(Case& c, const std::vector<Link*>& links) {
-    Team& team = c.team();
     Findings own;
-    const auto saw = [&](const std::optional<ucx::Choice>& choice, int peer, bool here_on_device,
-                         bool there_on_device) {
-        add(own, choice);
-        own["locality"].insert(
-            peer >= c.ranks() ? "unknown" : c.world().locality(c.rank(), peer, here_on_device && there_on_device));
-        if (choice && choice->through_host_buffer && (here_on_device || there_on_device)) {
-            c.warn("host-staged",
-                   fmt::format("UCX passed device data through a host buffer ({}); compare pinned memory",
-                               choice->protocol));
-        }
-    };
     for (Link* link : links) {
-        ucx::Worker& worker = *link->worker_;
-        // Messages beside larger reads only steer them.
         const Team::Values largest =
-            team.maximum({static_cast<double>(link->read_.bytes), static_cast<double>(link->sent_.bytes)});
-        if (largest[0] >= largest[1]) {
-            if (const Link::Largest& read = link->read_; read.bytes > 0) {
-                const auto choice =
-                    choice_for_read(c, worker, read.region, read.peer, read.on_device, read.peer_on_device, read.bytes);
-                saw(choice, read.peer, read.on_device, read.peer_on_device);
-                const char* emulated = choice && choice->protocol.find("emulation") != std::string::npos ? "yes" : "no";
-                own["emulated"].insert(choice ? emulated : "unknown");
-            }
-            continue;
-        }
-        const std::vector<std::string> heard = team.gather(worker.heard());
-        const std::vector<std::string> held = team.gather(worker.held());
-        const std::vector<Link::Largest> sent = team.gather_plain(link->sent_);
-        const Link::Largest& received = link->received_;
-        if (const Link::Largest& message = sent[received.peer];
-            received.bytes >= message.bytes && static_cast<double>(message.bytes) == largest[1]) {
-            const auto side_of = [&](int rank, bool on_device) {
-                return ucx::Side{ucx::parse_tables(heard[rank]), type_of(on_device), ucx::Manner::plain,
-                                 ucx::parse_tables(held[rank])};
-            };
-            const ucx::Side sender = side_of(received.peer, message.on_device);
-            saw(ucx::follow(sender, side_of(c.rank(), received.on_device), scope_of(c, received.peer, sender.tables),
-                            message.bytes),
-                received.peer, received.on_device, message.on_device);
+            c.team().maximum({static_cast<double>(link->read_.bytes), static_cast<double>(link->sent_.bytes)});
+        // Messages beside larger reads only steer them.
+        if (largest[1] > largest[0]) {
+            add_message(c, own, *link->worker_, link->sent_, link->received_, static_cast<std::size_t>(largest[1]));
+        } else if (link->read_.bytes > 0) {
+            add_read(c, own, *link->worker_, link->read_);
         }
     }
     c.evidence("transport", "unknown");

@@ -124,7 +124,7 @@ class UcpWorker final : public Worker {
     ~UcpWorker() override {
         cancel_receives();
         for (const Open& open : open_) {
-            UCX(ucp_request_free)(open.request);
+            free_request_(open.request);
         }
     }
     UcpWorker(const UcpWorker&) = delete;
@@ -230,7 +230,7 @@ class UcpWorker final : public Worker {
 
     bool progress() override {
         const Overhearing overhearing(heard_);
-        bool moved = UCX(ucp_worker_progress)(worker_.get()) != 0;
+        bool moved = progress_(worker_.get()) != 0;
         for (auto open = open_.begin(); open != open_.end();) {
             const ucs_status_t status = UCX(ucp_request_check_status)(open->request);
             if (status == UCS_INPROGRESS) {
@@ -238,7 +238,7 @@ class UcpWorker final : public Worker {
                 continue;
             }
             const char* call = open->call;
-            UCX(ucp_request_free)(open->request);
+            free_request_(open->request);
             open = open_.erase(open);
             check(status, call);
             moved = true;
@@ -267,7 +267,7 @@ class UcpWorker final : public Worker {
         const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
         while (std::chrono::steady_clock::now() < end) {
             const Overhearing overhearing(heard_);
-            UCX(ucp_worker_progress)(worker_.get());
+            progress_(worker_.get());
         }
     }
 
@@ -371,10 +371,15 @@ class UcpWorker final : public Worker {
     void cancel_receives() {
         for (Open& open : open_) {
             if (std::exchange(open.receives, false)) {
-                UCX(ucp_request_cancel)(worker_.get(), open.request);
+                cancel_request_(worker_.get(), open.request);
             }
         }
     }
+
+    // Looked up at the start, since closing must not throw.
+    decltype(&ucp_request_free) free_request_ = UCX(ucp_request_free);
+    decltype(&ucp_request_cancel) cancel_request_ = UCX(ucp_request_cancel);
+    decltype(&ucp_worker_progress) progress_ = UCX(ucp_worker_progress);
 
     // The order matters: keys go before the worker, which closes the connections, and memory after it.
     std::string heard_;

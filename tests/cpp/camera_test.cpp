@@ -1,11 +1,11 @@
 #include <doctest/doctest.h>
 
 #include <cstring>
-#include <random>
 
 #include "benchmarks/camera/outside.hpp"
 #include "benchmarks/camera/ring.hpp"
 #include "benchmarks/ucx/read_tables.hpp"
+#include "tests/cpp/random.hpp"
 
 using namespace gpupath;
 using namespace gpupath::camera;
@@ -33,13 +33,13 @@ TEST_CASE("a frame is torn from the moment that the camera begins on its slot") 
 }
 
 TEST_CASE("a state word that was read in two pieces is refused") {
-    std::mt19937_64 random(1);
+    Random random;
     int believed = 0;
     for (int trial = 0; trial < 2000; ++trial) {
-        const State before{random() >> 30, random() % 2 == 0};
-        const std::uint64_t after = State{before.made + 1 + random() % 1000, false}.word();
+        const State before{static_cast<std::uint64_t>(random.between(0, 1 << 30)), trial % 2 == 0};
+        const std::uint64_t after = State{before.made + random.between(1, 1000), false}.word();
         REQUIRE(State::of(before.word()).value_or(State{}).word() == before.word());
-        const std::uint64_t low = (std::uint64_t{1} << (8 * (1 + random() % 7))) - 1;
+        const std::uint64_t low = (std::uint64_t{1} << (8 * random.between(1, 7))) - 1;
         const std::uint64_t mixed = (before.word() & low) | (after & ~low);
         believed += mixed != before.word() && mixed != after && State::of(mixed) ? 1 : 0;
     }
@@ -47,13 +47,13 @@ TEST_CASE("a state word that was read in two pieces is refused") {
 }
 
 TEST_CASE("a cursor gives each frame once, in order, and drops some only when it is far behind") {
-    std::mt19937_64 random(2);
+    Random random;
     for (const std::size_t slots : {2, 5, 64}) {
         const Layout layout{16, slots};
         std::uint64_t made = slots;
         std::uint64_t expected = made;
         Cursor cursor(Start::next, made);
-        for (int step = 0; step < 2000; ++step, made += random() % 4 == 0 ? random() % 7 : 0) {
+        for (int step = 0; step < 2000; ++step, made += random.between(0, 3) == 0 ? random.between(0, 6) : 0) {
             const std::optional<std::uint64_t> taken = cursor.take(made, layout);
             REQUIRE(taken.has_value() == (expected < made));
             const std::uint64_t frame = taken.value_or(expected);

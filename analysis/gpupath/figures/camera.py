@@ -1,6 +1,5 @@
 """The camera's channels side by side, against the number of clients, and against the size of a frame."""
 
-import textwrap
 from collections.abc import Callable, Iterator
 
 from matplotlib.axes import Axes
@@ -64,10 +63,10 @@ def _pages(title: str, rows: dict[str, list[Case]], draw: Callable[[Axes, str, l
         page = list(rows.items())[first : first + ROWS]
         figure = Figure(figsize=(12.6, 2.8 * len(page) + 0.8), layout="constrained")
         for panels, (setting, cases) in zip(figure.subplots(len(page), 3, squeeze=False), page, strict=True):
-            panels[0].set_title(textwrap.fill(setting, 42), loc="left")
+            panels[0].set_title(setting, loc="left")
             for axes, metric in zip(panels, METRICS, strict=True):
-                if having := [case for case in cases if metric in case.metrics]:
-                    draw(axes, metric, having)
+                if any(metric in case.metrics for case in cases):
+                    draw(axes, metric, cases)
                 else:
                     axes.set_axis_off()
         add_titles(figure, title, [case for _, cases in page for case in cases], "Medians with their intervals")
@@ -75,21 +74,25 @@ def _pages(title: str, rows: dict[str, list[Case]], draw: Callable[[Axes, str, l
 
 
 def _axis_label(metric: str, cases: list[Case]) -> str:
-    return f"{METRICS[metric]} ({cases[0].metrics[metric].unit})"
+    return f"{METRICS[metric]} ({next(case.metrics[metric].unit for case in cases if metric in case.metrics)})"
 
 
 def _bars(axes: Axes, metric: str, cases: list[Case]) -> None:
+    """The panels of a row have the same bars in the same places, and the first names them."""
+    first = metric == next(iter(METRICS))
     shown = [
-        (f"{name}, via {own[-1].evidence.get('transport', 'unknown')}", own[-1].metrics[metric], _colour(name))
+        (f"{name}, via {own[-1].evidence.get('transport', 'unknown')}", own[-1].metrics.get(metric), _colour(name))
         for name, own in _labelled(cases).items()
     ]
-    if metric == "total_bandwidth" and (copies := [c.metrics["memcpy"] for c in cases if "memcpy" in c.metrics]):
-        shown.append(("memcpy, one client", max(copies, key=lambda copy: copy.value), GREY))
-    for name, figure, colour in shown:
-        errors = [[max(0, figure.value - figure.low)], [max(0, figure.high - figure.value)]]
-        bar = axes.barh(name, figure.value, 0.6, xerr=errors, color=colour)
-        axes.bar_label(bar, [format_quantity(figure.value, figure.unit)], padding=3, fontsize=8.5)
-    axes.margins(x=0.35)
+    if copies := [case.metrics["memcpy"] for case in cases if "memcpy" in case.metrics]:
+        shown.append(("memcpy, one client", max(copies, key=lambda copy: copy.value) if first else None, GREY))
+    for place, (_, figure, colour) in enumerate(shown):
+        if figure:
+            errors = [[max(0, figure.value - figure.low)], [max(0, figure.high - figure.value)]]
+            bar = axes.barh(place, figure.value, 0.6, xerr=errors, color=colour)
+            axes.bar_label(bar, [format_quantity(figure.value, figure.unit)], padding=3, fontsize=8.5)
+    axes.set_yticks(range(len(shown)), [name if first else "" for name, _, _ in shown])
+    axes.margins(x=0.3)
     axes.set(xlabel=_axis_label(metric, cases), xlim=(0, None), ylim=(max(len(shown), 3) - 0.5, -0.5))
 
 
@@ -107,7 +110,7 @@ def draw_channels(cases: list[Case]) -> Drawn:
 def _against(title: str, label: str, place: Callable[[Case], int]) -> Callable[[list[Case]], Drawn]:
     def lines(axes: Axes, metric: str, cases: list[Case]) -> None:
         for number, (name, own) in enumerate(_labelled(cases).items()):
-            points = sorted(own, key=place)
+            points = sorted((case for case in own if metric in case.metrics), key=place)
             x, y = [place(case) for case in points], [case.metrics[metric] for case in points]
             axes.fill_between(x, [m.low for m in y], [m.high for m in y], color=_colour(name), alpha=0.2, lw=0)
             axes.plot(x, [m.value for m in y], _LINES[number % len(_LINES)], color=_colour(name), ms=4, label=name)
@@ -119,8 +122,9 @@ def _against(title: str, label: str, place: Callable[[Case], int]) -> Callable[[
         axes.legend()
 
     def draw(cases: list[Case]) -> Drawn:
-        rows = grouped((case for case in cases if place(case) > 0), lambda case: _setting(case, without=place))
-        return _pages(title, {name: own for name, own in rows.items() if len(grouped(own, place)) > 1}, lines)
+        curves = grouped((c for c in cases if place(c) > 0), lambda c: (_setting(c, without=place), _contender(c)))
+        longer = [case for curve in curves.values() if len(grouped(curve, place)) > 1 for case in curve]
+        return _pages(title, grouped(longer, lambda case: _setting(case, without=place)), lines)
 
     return draw
 

@@ -26,7 +26,7 @@ def picture(edge: int, seed: int, number: int) -> Pixels:
     pixels[0, :8] = list(number.to_bytes(8, "little"))
     width = edge // 4
     first = _mix(np.array([(seed + number) % 2**64], np.uint64))
-    noise = _mix(first + np.arange(width * -(-width // 8), dtype=np.uint64))
+    noise = _mix(np.add(first, np.arange(width * -(-width // 8), dtype=np.uint64), dtype=np.uint64))
     centre = slice((edge - width) // 2, (edge - width) // 2 + width)
     pixels[centre, centre] = noise.view(np.uint8).reshape(width, -1)[:, :width]
     return pixels
