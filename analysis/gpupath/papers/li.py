@@ -1,0 +1,104 @@
+"""Li, Guo, Zhang and Xie: a master and its replicas, with and without GPUDirect."""
+
+from collections.abc import Callable
+from functools import partial
+
+from gpupath.fanout import PUBLISHED, PUBLISHED_GAIN
+from gpupath.papers import network
+from gpupath.papers.judging import TOLERANCE, Finding, Rule, at_least, least_gain, times, untested
+from gpupath.papers.records import Figure, Records, absence, as_rate, latest, rate, size
+from gpupath.results import Case
+from gpupath.units import counted, format_bytes, format_quantity
+
+TITLE = "A master-slave robotic simulator based on GPUDirect"
+WITH, WITHOUT, ETHERNET = PUBLISHED["staged", "any"], PUBLISHED["staged-copy", "any"], PUBLISHED["staged-copy", "tcp"]
+#: In GB/s.
+GIGABIT = 0.125
+#: The paper gives no size. A smaller frame measures a latency.
+LEAST_BYTES = 2**20
+Obstacle = Callable[[Case], str]
+
+
+def _frame(case: Case) -> int:
+    return size(case.evidence.get("update_bytes"))
+
+
+def _sent(case: Case | None) -> Figure | None:
+    """All that leaves the master."""
+    return rate(case, "total_bandwidth")
+
+
+def _cases(records: Records, path: str, over: str = "any") -> list[Case]:
+    cases = records.select("fanout", {"path": path, "memory": "device", "send": "individual"})
+    seen = [case for case in cases if case.params.get("over") == over or case.evidence.get("transport") == over]
+    return seen if over == "tcp" else [case for case in cases if case.params.get("over") != "tcp"]
+
+
+def _obstacle(case: Case, of_network: Obstacle) -> str:
+    small = f"A rate needs frames of {format_bytes(LEAST_BYTES)} or more." if _frame(case) < LEAST_BYTES else ""
+    return of_network(case) or small
+
+
+def _setting(case: Case) -> str:
+    replicas = counted(case.shape["ranks"] - 1, "replica")
+    return f"{replicas}, {format_bytes(_frame(case))} a frame, {network.way(case)}"
+
+
+def _transmission(records: Records, path: str, over: str, published: float) -> Finding:
+    cases = _cases(records, path, over)
+    obstacle = partial(_obstacle, of_network=network.no_tcp if over == "tcp" else network.no_rdma)
+    case = network.nearest(filter(_sent, cases), obstacle, _frame)
+    if not case or not (sent := _sent(case)):
+        return untested(absence(cases))
+    found = at_least(sent, published * (1 - TOLERANCE), partial(format_quantity, unit="GB/s"))
+    if obstacle(case):
+        found = untested(obstacle(case))
+    elif over == "tcp" and sent.value > GIGABIT:
+        found = untested("That is more than Gigabit Ethernet carries, so this network is another.")
+    return found.showing(f"{as_rate(sent)}: {_setting(case)}")
+
+
+def _gain(records: Records) -> Finding:
+    def setting(case: Case) -> object:
+        rest = frozenset((name, value) for name, value in case.params.items() if name != "path")
+        return rest, *case.shape.values(), str(case.evidence.get("transport"))
+
+    staged, copied = _cases(records, "staged"), _cases(records, "staged-copy")
+    rivals = latest(filter(_sent, copied), setting)
+    obstacle = partial(_obstacle, of_network=network.no_rdma)
+    case = network.nearest((case for case in staged if _sent(case) and setting(case) in rivals), obstacle, _frame)
+    if not case or not (own := _sent(case)) or not (other := _sent(rival := rivals[setting(case)])):
+        cases = staged + copied if staged and copied else []
+        return untested(absence(cases, "It needs --path staged and staged-copy at one size, on one transport."))
+    why = obstacle(case) or obstacle(rival)
+    found = untested(why) if why else at_least(own / other, least_gain(PUBLISHED_GAIN))
+    return found.showing(f"{times((own / other).value)}: {_setting(case)}")
+
+
+_SENT = "summed over the replicas. The paper gives no frame size."
+RULES = (
+    Rule(
+        "With GPUDirect, updates cross InfiniBand at 1.85 GB/s",
+        f"{WITH:g} GB/s",
+        partial(_transmission, path="staged", over="any", published=WITH),
+        f"Ours is the staged path, {_SENT}",
+    ),
+    Rule(
+        "Without GPUDirect, they cross it at 750 MB/s",
+        f"{WITHOUT:g} GB/s",
+        partial(_transmission, path="staged-copy", over="any", published=WITHOUT),
+        f"Ours is the staged-copy path, {_SENT}",
+    ),
+    Rule(
+        "GPUDirect more than doubles the rate over InfiniBand",
+        times(PUBLISHED_GAIN),
+        _gain,
+        "Ours is staged over staged-copy, which has one more host copy at each end.",
+    ),
+    Rule(
+        "Updates cross Gigabit Ethernet at 115 MB/s",
+        f"{ETHERNET:g} GB/s",
+        partial(_transmission, path="staged-copy", over="tcp", published=ETHERNET),
+        "Ours is the staged-copy path over TCP, summed over the replicas. The records do not hold the link's speed.",
+    ),
+)
