@@ -4,7 +4,7 @@ import pytest
 
 from gpupath import reader
 from gpupath.figures.camera import DRAWINGS
-from support import NO_GPU, bundled_mpi, value
+from support import NO_GPU, bundled_mpi, value, warnings
 
 pytestmark = bundled_mpi
 CAMERA = "camera --memory pageable --frame 100 --volume 200K"
@@ -48,6 +48,11 @@ def test_over_tcp_a_read_is_emulated_and_a_slow_camera_loses_nothing(bench):
     assert ways(cases) == [("tcp", None)] * 2 + [("tcp", "yes")] * 2
     for case in cases[1::2]:
         assert (value(case, "torn"), value(case, "dropped")) == (0, 0)
+
+
+def test_a_rate_that_no_client_can_hold_is_named(bench):
+    (case,) = bench(2, "camera --channel rma --memory pageable --period 1us --slots 256 --volume 1M").verified(1)
+    assert "this period needs 262 GB/s" in warnings(case)["falls-behind"]
 
 
 def test_an_overwritten_frame_is_never_counted_as_good(bench):

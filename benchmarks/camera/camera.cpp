@@ -160,6 +160,16 @@ void measure_bandwidth(Case& c, Stream& stream) {
     c.report_total("total_bandwidth", timing.whole, gigabytes_per_second(bytes * stream.clients()));
     c.evidence("bytes_per_client", static_cast<std::int64_t>(bytes) * static_cast<std::int64_t>(timing.batches));
     report_usage(c, stream, total, frames);
+
+    // The ring can hide that for as long as a sample lasts, so that nothing is dropped.
+    if (const auto period = static_cast<double>(c.params().number("period")); period > 0) {
+        const double needed = static_cast<double>(stream.layout().frame_bytes()) / period / 1e3;
+        if (c.reported("bandwidth").ci95.high < 0.98 * needed) {
+            c.warn("falls-behind", fmt::format("this period needs {:.3g} GB/s and a client got less, so a long run "
+                                               "would lose frames; raise --period",
+                                               needed));
+        }
+    }
 }
 
 void measure_latency(Case& c, Stream& stream) {
