@@ -129,6 +129,7 @@ void report(Case& c, const Samples& samples) {
     cpu("processor_cpu", processor_rank);
     cpu("recorder_cpu", recorder_rank);
     c.evidence("limit", samples.slowest().first);
+    c.evidence("detail", fmt::format("limit: {}", samples.slowest().first));
 
     if (const std::size_t rounds = samples.whole.batches(); rounds < batches_for_interval) {
         c.warn("noisy", fmt::format("the budget allowed only {} round{}, too few for a 95% interval, so the range of "
