@@ -101,7 +101,7 @@ def _corba(records: Records) -> Finding:
             "" if _device_is_remote(case) else "The TANGO device was on the client's node, so no network was measured."
         )
 
-    tango = _STREAM | {"source": "tango", "frame": FRAME}
+    tango: Params = _STREAM | {"source": "tango", "frame": FRAME}
     cases = records.select("camera", tango | {"channel": "attribute"})
     case = network.nearest(filter(rate, cases), obstacle)
     if not case or not (own := rate(case)):

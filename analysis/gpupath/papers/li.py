@@ -28,10 +28,11 @@ def _sent(case: Case | None) -> Figure | None:
     return rate(case, "total_bandwidth")
 
 
-def _cases(records: Records, path: str, over: str = "any") -> list[Case]:
-    cases = records.select("fanout", {"path": path, "memory": "device", "send": "individual"})
-    seen = [case for case in cases if case.params.get("over") == over or case.evidence.get("transport") == over]
-    return seen if over == "tcp" else [case for case in cases if case.params.get("over") != "tcp"]
+def _cases(records: Records, path: str, over: str = "any", memory: str = "device") -> list[Case]:
+    cases = records.select("fanout", {"path": path, "memory": memory, "send": "individual"})
+    if over == "tcp":
+        return [case for case in cases if "tcp" in (case.params.get("over"), case.evidence.get("transport"))]
+    return [case for case in cases if case.params.get("over") != "tcp"]
 
 
 def _obstacle(case: Case, of_network: Obstacle) -> str:
@@ -49,7 +50,9 @@ def _transmission(records: Records, path: str, over: str, published: float) -> F
     obstacle = partial(_obstacle, of_network=network.no_tcp if over == "tcp" else network.no_rdma)
     case = network.nearest(filter(_sent, cases), obstacle, _frame)
     if not case or not (sent := _sent(case)):
-        return untested(absence(cases))
+        case = network.nearest(filter(_sent, _cases(records, "direct", over, "pageable")), obstacle, _frame)
+        shown = f"{as_rate(sent)} from host memory: {_setting(case)}" if case and (sent := _sent(case)) else ""
+        return untested(absence(cases)).showing(shown)
     found = at_least(sent, published * (1 - TOLERANCE), partial(format_quantity, unit="GB/s"))
     if obstacle(case):
         found = untested(obstacle(case))
@@ -81,13 +84,13 @@ RULES = (
         "With GPUDirect, updates cross InfiniBand at 1.85 GB/s",
         f"{WITH:g} GB/s",
         partial(_transmission, path="staged", over="any", published=WITH),
-        f"Ours is the staged path, {_SENT}",
+        f"The staged path stands for it, {_SENT}",
     ),
     Rule(
         "Without GPUDirect, they cross it at 750 MB/s",
         f"{WITHOUT:g} GB/s",
         partial(_transmission, path="staged-copy", over="any", published=WITHOUT),
-        f"Ours is the staged-copy path, {_SENT}",
+        f"The staged-copy path stands for it, {_SENT}",
     ),
     Rule(
         "GPUDirect more than doubles the rate over InfiniBand",
@@ -99,6 +102,6 @@ RULES = (
         "Updates cross Gigabit Ethernet at 115 MB/s",
         f"{ETHERNET:g} GB/s",
         partial(_transmission, path="staged-copy", over="tcp", published=ETHERNET),
-        "Ours is the staged-copy path over TCP, summed over the replicas. The records do not hold the link's speed.",
+        "The staged-copy path stands for it, summed over the replicas. The records do not hold the link's speed.",
     ),
 )
