@@ -1,4 +1,6 @@
 import csv
+import json
+import os
 import re
 import shutil
 import subprocess
@@ -7,13 +9,19 @@ from dataclasses import replace
 
 import pytest
 
-from gpupath import reader
+from gpupath import load, reader
 from gpupath.ceilings import Ceilings
 from gpupath.figures import PLOTS
 from gpupath.figures.curves import draw_curves
 from gpupath.figures.phases import draw_phases
+from gpupath.figures.style import colour_of
+from gpupath.origins import name_origins
+from gpupath.provenance import command_of
+from gpupath.report import write_report
+from gpupath.results import Results
 from gpupath.summary import summarise
-from gpupath.units import format_bytes, format_quantity
+from gpupath.units import format_bytes, format_figure, format_quantity
+from made_up import launch, p2p
 from support import STORED, gpupath
 
 HALO = STORED / "halo.jsonl"
@@ -41,7 +49,7 @@ def in_browser(page, tmp_path, script):
     return re.search(r'data-found="(.*?)"', dom.stdout.decode())[1]
 
 
-def test_figures_come_as_png_and_svg(report):
+def test_figures_come_as_png_svg_and_pdf(report):
     for name in (
         "matrix-phases",
         "matrix-cycle",
@@ -52,6 +60,8 @@ def test_figures_come_as_png_and_svg(report):
     ):
         assert (report / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
         assert ET.parse(report / f"figures/{name}.svg").getroot().tag.endswith("svg")
+        pdf = (report / f"figures/{name}.pdf").read_bytes()
+        assert pdf.startswith(b"%PDF") and b"/FontFile2" in pdf and b"/Type3" not in pdf
 
 
 def test_the_page_stands_alone_and_fits_a_narrow_window(report, tmp_path):
@@ -59,6 +69,104 @@ def test_the_page_stands_alone_and_fits_a_narrow_window(report, tmp_path):
                  document.querySelectorAll('link, [src]:not([src^="data:"])').length,
                  document.documentElement.scrollWidth <= innerWidth]"""
     assert in_browser(report / "report.html", tmp_path, script) == f"{len(list(report.glob('figures/*.svg')))},0,true"
+
+
+def test_advice_comes_first_and_each_figure_has_its_table_and_command(report, tmp_path):
+    script = """[[...document.querySelectorAll('h3')].find(h => h.innerText == 'What to use').offsetTop < innerHeight,
+                 [...document.querySelectorAll('figure')].map(figure => figure.nextElementSibling).every(data =>
+                     data.querySelector('td') && data.querySelector('pre').textContent.includes('gpupath-bench ')),
+                 document.body.innerText.includes('Fitted as')]"""
+    assert in_browser(report / "report.html", tmp_path, script) == "true,true,true"
+
+
+def test_a_command_from_the_report_repeats_its_launch(bench):
+    first = bench(2, "p2p --src pageable --test latency --bytes 8,64 --suite s")
+    command = command_of(reader.read([first.file]).runs[0])
+    assert command.startswith("mpirun -np 2 gpupath-bench p2p --src") and "--output" not in command
+    again = bench(2, command.split()[4:]).verified(2)
+    assert [case["params"] for case in again] == [case["params"] for case in first.cases]
+
+
+def test_markdown_and_the_data_frame_hold_the_figures(report):
+    rows = list(csv.DictReader((report / "results.csv").read_text().splitlines()))
+    frame = load(STORED)
+    assert (list(frame.columns), frame.attrs["problems"]) == (list(rows[0]), [])
+    assert list(frame.value) == [float(row["value"]) for row in rows]
+    latency = frame.query("benchmark == 'p2p' and metric == 'latency' and bytes == 8").value.iloc[0]
+    assert str(frame["bytes"].dtype) == "Int64"
+    assert re.search(rf"\| 8 B \| {format_figure(latency)} ", (report / "results.md").read_text())
+
+
+def test_the_ceiling_is_a_line_and_a_change_of_protocol_is_marked():
+    results = reader.read([STORED])
+    plot = next(plot for plot in PLOTS if (plot.benchmark, plot.metric) == ("transfer", "bandwidth"))
+    cases = results.good("transfer", direction="h2d", memory="pinned")
+    ((_, figure),) = draw_curves(plot, cases, Ceilings(results))
+    (ceiling,) = [line for line in figure.axes[0].lines if line.get_label().startswith("ceiling")]
+    assert ceiling.get_ydata()[0] == cases[-1].metrics["bandwidth"].value
+
+    ways = {4: "eager", 16: "eager", 64: "rendezvous", 256: "unknown"}
+    run = launch([p2p("direct", size, 2, protocol=way, transport="sysv", lanes="x") for size, way in ways.items()])
+    ((_, figure),) = draw_curves(next(plot for plot in PLOTS if plot.question == "Latency"), run.cases)
+    (marks,) = [each for each in figure.axes[0].collections if each.get_label() == "protocol changes"]
+    assert marks.get_offsets().tolist() == [[5, 2]]
+
+
+def test_overlaid_runs_keep_each_paths_colour():
+    cases = [p2p(path, size, size) for path in ("direct", "ipc") for size in (8, 64)]
+    results = Results([launch(cases), launch(cases, mpi="MPICH 4")])
+    name_origins(results)
+    ((_, figure),) = draw_curves(next(plot for plot in PLOTS if plot.question == "Latency"), results.cases)
+    assert [(line.get_label(), line.get_color(), line.get_linestyle()) for line in figure.axes[0].lines] == [
+        (f"{path} [{mpi}]", colour_of(path), style)
+        for path in ("direct", "ipc")
+        for mpi, style in (("Open MPI v5", "-"), ("MPICH 4", "--"))
+    ]
+
+
+def test_the_doctors_findings_are_suspect(tmp_path):
+    (tmp_path / "records").mkdir()
+    shutil.copy(HALO, tmp_path / "records")
+    findings = [{"severity": "fault", "message": "it crashed", "cure": "set X"}, {"severity": "note", "message": "hm"}]
+    (tmp_path / "doctor.json").write_text(json.dumps({"findings": findings}))
+    assert summarise(reader.read([tmp_path])).findings == ["the doctor found a fault: it crashed; set X"]
+    (tmp_path / "doctor.json").write_text("[")
+    assert "cannot be read" in summarise(reader.read([tmp_path])).findings[0]
+
+
+def test_many_cases_give_a_bounded_page_and_a_whole_csv(tmp_path):
+    runs = [launch([p2p("direct", 2**size, 1 + size) for size in range(21)], host=f"n{n}") for n in range(1000)]
+    summary = write_report(Results(runs), tmp_path)
+    assert "of 1000 runs or machines, only the first 4" in summary.notices[0]
+    page = (tmp_path / "report.html").read_text()
+    assert "The figures leave out 20,832 of 21,000 cases" in page and len(page) < 1e6
+    assert len((tmp_path / "results.csv").read_text().splitlines()) == 21_001
+
+
+def test_input_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.jsonl").open("wb") as file:
+        file.truncate(reader.MOST_BYTES + 1)
+    for source, limit in ((tmp_path, "limit of 4 GiB"), (tmp_path / "huge.jsonl", "4 GiB"), ("/dev/zero", "64 MiB")):
+        done = gpupath("report", source, "--output", tmp_path / "out")
+        assert (done.returncode, limit in done.stderr) == (2, True), done.stderr
+
+
+def test_numbers_are_the_same_under_a_decimal_comma(bench, tmp_path):
+    made = shutil.which("localedef") and subprocess.run(
+        ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"]
+    )
+    if not made or made.returncode:
+        pytest.skip("needs localedef and the sources of the locales")
+    german = {"LOCPATH": str(tmp_path), "LC_ALL": "de"}
+    assert subprocess.check_output(["/usr/bin/printf", "%.1f", "1"], env=german) == b"1,0"
+    outcome = bench(2, "pairs --memory pageable --bytes 4K --budget 0.25s", env=german)
+    (case,) = outcome.verified(1)
+    assert case["metrics"]["latency"]["per_pair"][0] == pytest.approx(case["metrics"]["latency"]["value"], rel=1e-3)
+    assert not re.search(r"\d,\d", outcome.stdout)
+    for name, variables in (("plain", {}), ("german", german)):
+        assert gpupath("report", outcome.file, "--output", tmp_path / name, env=os.environ | variables).returncode == 0
+    for file in ("report.html", "results.csv", "results.md"):
+        assert (tmp_path / "plain" / file).read_bytes() == (tmp_path / "german" / file).read_bytes()
 
 
 def test_text_from_a_file_stays_text(tmp_path):
@@ -69,6 +177,7 @@ def test_text_from_a_file_stays_text(tmp_path):
     script = "[document.title != 1, document.body.innerText.includes('<img src=x')]"
     assert in_browser(tmp_path / "out/report.html", tmp_path, script) == "true,true"
     assert next(csv.DictReader((tmp_path / "out/results.csv").read_text().splitlines()))["path"] == f"'{nasty}"
+    assert not re.search(r"(?<!\\)<img", re.sub(r"(?m)^    .*", "", (tmp_path / "out/results.md").read_text()))
 
 
 def test_the_csv_has_every_figure(report):

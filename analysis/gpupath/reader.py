@@ -65,13 +65,14 @@ def _shared(record: dict[str, Any]) -> dict[str, Any]:
 def _metric(name: str, record: Any) -> Metric:
     unit = _get(record, "unit", str)
     value = _number(record.get("value"), "value", name)
-    interval = [_number(end, "interval", name) for end in _get(record, "ci95", list, [value, value])]
+    interval = _get(record, "ci95", list, [value, value])
     if len(interval) != 2:
         raise _Malformed(f"the interval of {name} should have two ends")
     if "ceiling" in record:
         _get(record["ceiling"], "direction", str)
         _number(record["ceiling"].get("factor"), "ceiling's factor", name)
-    return Metric(value, intern(unit), interval[0], interval[1], _shared(record))
+    low, high = _number(interval[0], "interval", name), _number(interval[1], "interval", name)
+    return Metric(value, intern(unit), low, high, _shared(record))
 
 
 def _case(run: Run, record: dict[str, Any]) -> Case:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from gpupath.figures.rendering import KINDS
 from gpupath.markdown import as_markdown
 from gpupath.origins import by_origin
 from gpupath.provenance import provenance_of
+from gpupath.reader import without_collection
 from gpupath.results import Results
 from gpupath.rows import write_csv
 from gpupath.sections import Section, sections_of
@@ -54,42 +56,54 @@ def _page(results: Results, summary: Summary, claims: list[Table], sections: lis
     )
 
 
-def _replace(folder: Path, files: dict[str, bytes]) -> None:
-    """An earlier report is replaced whole. Nothing else is touched."""
-    page, listed = folder / "report.html", folder / FIGURE_LIST
-    ours: set[str] = set()
-    if page.is_file() and SIGNATURE in page.read_bytes()[:1000]:
-        old = listed.read_text().split() if listed.is_file() else []
-        ours = {"report.html", "results.csv", FIGURE_LIST, *(f"figures/{Path(name).name}" for name in old)}
-        # A report from before there was one may lie beside the user's own file of this name.
-        text = folder / "results.md"
-        ours |= {text.name} if text.is_file() and text.read_bytes().startswith(b"# gpupath report\n") else set()
-    if foreign := [name for name in files if name not in ours and (folder / name).exists()]:
+def _earlier_report(folder: Path) -> set[str]:
+    """The files of one, if the folder holds any."""
+    page, listed, text = folder / "report.html", folder / FIGURE_LIST, folder / "results.md"
+    if not (page.is_file() and SIGNATURE in page.read_bytes()[:1000]):
+        return set()
+    figures = listed.read_text(errors="replace").split() if listed.is_file() else []
+    # A report from before there was one may lie beside the user's own file of this name.
+    markdown = [text.name] if text.is_file() and text.read_bytes().startswith(b"# gpupath report\n") else []
+    return {page.name, "results.csv", FIGURE_LIST, *markdown, *(f"figures/{Path(name).name}" for name in figures)}
+
+
+def _refuse_foreign(folder: Path, names: Iterable[str], ours: set[str]) -> None:
+    if foreign := [name for name in names if name not in ours and (folder / name).exists()]:
         raise Refusal(f"{folder / foreign[0]} exists and is not from a gpupath report; choose another --output")
+
+
+def _write(results: Results, summary: Summary, folder: Path) -> None:
+    """An earlier report is replaced whole. Nothing else is touched."""
+    ours = _earlier_report(folder)
+    _refuse_foreign(folder, ["report.html", "results.csv", "results.md"], ours)
     (folder / "figures").mkdir(parents=True, exist_ok=True)
-    for name in ours - files.keys():
-        (folder / name).unlink(missing_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
 
-
-def write_report(results: Results, folder: Path, basis: str = "") -> Summary:
-    """`basis` says what the verdict rests on."""
-    summary, pictures, ceilings = replace(summarise(results), basis=basis), draw_all(results), Ceilings(results)
+    pictures, ceilings = draw_all(results), Ceilings(results)
     sections = sections_of(results, pictures, ceilings)
     claims: list[Table] = []
     images = {f"figures/{picture.name}.{kind}": getattr(picture, kind) for picture in pictures for kind in KINDS}
     files = {
         "report.html": _page(results, summary, claims, sections).encode(errors="replace"),
-        "results.csv": b"",
         "results.md": as_markdown(summary, claims, sections).encode(errors="replace"),
         FIGURE_LIST: "\n".join(images).encode(),
+        **images,
     }
+    _refuse_foreign(folder, files, ours)
+    for name in ours - files.keys():
+        (folder / name).unlink(missing_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    # Too large to hold in memory beside the results.
+    with (folder / "results.csv").open("w", encoding="utf-8", errors="replace", newline="") as text:
+        write_csv(results, ceilings, text)
+
+
+@without_collection()
+def write_report(results: Results, folder: Path, basis: str = "") -> Summary:
+    """`basis` says what the verdict rests on."""
+    summary = replace(summarise(results), basis=basis)
     try:
-        _replace(folder, files | images)
-        # Too large to hold in memory beside the results.
-        with (folder / "results.csv").open("w", encoding="utf-8", errors="replace", newline="") as text:
-            write_csv(results, ceilings, text)
+        _write(results, summary, folder)
     except OSError as error:
         raise Refusal(f"cannot write to --output {folder}: {error.strerror}") from None
     return summary

@@ -52,6 +52,8 @@ class Summary:
 
 
 def describe_mpi(run: Run) -> str:
+    if run.mpi.get("library") == "no MPI":
+        return "none"
     details = ["bundled" if run.mpi.get("bundled") else f"the site's, {run.mpi.get('path', 'path unknown')}"]
     if run.mpi.get("pml", "unknown") != "unknown":
         details.append(f"pml {run.mpi['pml']}")

@@ -35,7 +35,7 @@ _A_ROW_EACH = {"control", "camera", *recording.BENCHMARKS}
 _MOST_PAGES = 8
 # With more cases than this there is a page for each topic, and few of those.
 _VERY_MANY_CASES = 20_000
-_MOST_PICTURES_OF_VERY_MANY = 6
+_MOST_PICTURES_OF_VERY_MANY = 4
 
 
 @dataclass(frozen=True)

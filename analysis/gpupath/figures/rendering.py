@@ -1,6 +1,5 @@
 """Turns figures into files, on several cores."""
 
-import gc
 import io
 import os
 import warnings
@@ -41,10 +40,7 @@ def render(figures: list[Figure]) -> list[dict[str, bytes]]:
     try:
         if workers < 2:
             return [_render(number) for number in range(len(figures))]
-        # Or each worker's collector would go through all the results, and so copy them.
-        gc.freeze()
         with ProcessPoolExecutor(workers, get_context("fork")) as pool:
             return list(pool.map(_render, range(len(figures))))
     finally:
-        gc.unfreeze()
         _figures.clear()

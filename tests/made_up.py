@@ -1,0 +1,44 @@
+"""Results with chosen figures, for the rules of the analysis."""
+
+import itertools
+from pathlib import Path
+
+from gpupath import reader
+from gpupath.results import Results
+
+_numbers = itertools.count()
+
+
+def p2p(path, size, value, *, metric="latency", width=0.01, gpus=2, warnings=(), **evidence):
+    unit, better = ("us", "lower") if metric == "latency" else ("GB/s", "higher")
+    figure = {"unit": unit, "better": better, "value": value, "ci95": [value * (1 - width), value * (1 + width)]}
+    return {
+        "record": "case",
+        "benchmark": "p2p",
+        "shape": {"ranks": 2, "nodes": 1, "gpus": gpus},
+        "params": {"test": metric, "path": path, "src": "device", "dst": "device", "bytes": size},
+        "status": "ok",
+        "verified": True,
+        "metrics": {metric: figure},
+        "evidence": evidence,
+        "warnings": [{"code": code, "message": code} for code in warnings],
+    }
+
+
+def launch(cases, *, host="n1", mpi="Open MPI v5", **fields):
+    ranks = [{"host": host, "gpu": {"name": "NVIDIA G", "uuid": f"{host}-{rank}"}} for rank in range(2)]
+    records = [
+        {"record": "run", "mpi": {"library": mpi}, "ranks": ranks, **fields},
+        {"record": "plan", "cases": [case["params"] for case in cases]},
+        *cases,
+        {"record": "end"},
+    ]
+    name = f"run-{next(_numbers)}"
+    (run,) = reader.runs_of(Path("made-up.jsonl"), ({"schema": 1, "run": name} | record for record in records))
+    return run
+
+
+def curves(sizes, **figures):
+    """One launch, with a list of figures for each path. None is a size that it did not run."""
+    points = ((path, *point) for path, values in figures.items() for point in zip(sizes, values, strict=True))
+    return Results([launch([p2p(*point) for point in points if point[2]])])

@@ -1,0 +1,111 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpupath.advice import advise
+from gpupath.fits import fit
+from gpupath.origins import by_origin
+from gpupath.results import Results
+from gpupath.summary import summarise
+from made_up import curves, launch, p2p
+
+SIZES = [8, 2**16, 2**20, 2**22]
+
+
+def said(results):
+    return [advice.text for advice in advise(results)]
+
+
+def test_advice_names_the_sizes_where_the_winner_changes():
+    results = curves(SIZES, direct=[3.1, 4, 9, 30], kernel=[1, 2, 8, 40], ipc=[3, 3, 5, 20])
+    assert [str(advice) for advice in advise(results)] == [
+        "Latency, device to device (2 ranks on 1 node): `kernel` up to 64 KiB, then `ipc` from 1 MiB to 4 MiB; "
+        "up to 3.1x as fast as `direct`, at 8 B"
+    ]
+
+
+def test_for_a_rate_the_higher_figure_wins():
+    cases = [p2p("direct", 8, 10, metric="bandwidth"), p2p("ipc", 8, 25, metric="bandwidth")]
+    assert said(Results([launch(cases)])) == ["`ipc` at 8 B; 2.5x as fast as `direct`"]
+
+
+@pytest.mark.parametrize(("value", "width"), [(1.04, 0.001), (1.3, 0.2)])
+def test_close_figures_and_overlapping_intervals_are_a_tie(value, width):
+    cases = [p2p("direct", 8, value, width=width), p2p("ipc", 8, 1, width=width)]
+    assert said(Results([launch(cases)])) == ["`direct` or `ipc` (a tie) at 8 B"]
+
+
+def test_nobody_wins_alone_or_by_the_absence_of_the_winner():
+    assert said(curves(SIZES, direct=[1, 2, 3, 4])) == []
+    (text,) = said(curves(SIZES, direct=[9, 9, 9, 9], ipc=[5, 5, 5, 5], kernel=[1, 1, None, None]))
+    assert text.startswith("`kernel` from 8 B to 64 KiB;")
+    # One that had already lost is not missed.
+    (text,) = said(curves(SIZES, direct=[9, 9, 9, 9], ipc=[5, 5, 5, 5], kernel=[1, 7, None, None]))
+    assert text.startswith("`kernel` at 8 B, then `ipc` from 64 KiB to 4 MiB;")
+
+
+def test_a_shared_gpu_gives_no_advice_on_transfers_between_gpus():
+    def advice(**conditions):
+        return summarise(Results([launch([p2p("direct", 8, 9, **conditions), p2p("ipc", 8, 1, **conditions)])])).advice
+
+    (line,) = advice(gpus=1, warnings=["shared-gpu"], mps="on")
+    assert line.startswith("Latency, within one GPU's device memory (2 ranks share one GPU): `ipc`")
+    assert advice(gpus=1, warnings=["shared-gpu"], mps="off") == []
+    assert advice(warnings=["shared-core"]) == advice(warnings=["busy-gpu"]) == []
+    mixed = [p2p("direct", 8, 9), p2p("ipc", 8, 1, gpus=1, warnings=["shared-gpu"], mps="on")]
+    assert said(Results([launch(mixed)])) == []
+
+
+@given(st.lists(st.lists(st.floats(1, 20), min_size=4, max_size=4), min_size=2, max_size=4))
+def test_what_is_advised_is_never_much_slower_than_the_best(table):
+    figures = dict(zip(["direct", "ipc", "kernel", "staged"], table, strict=False))
+    (text,) = said(curves([1, 2, 3, 4], **figures))
+    covered = []
+    for part in text.split(";")[0].split(", then "):
+        ends = [int(size) for size in re.findall(r"(\d) B", part)]
+        sizes = range(1 if "up to" in part else ends[0], ends[-1] + 1)
+        covered += sizes
+        for name in re.findall(r"`(\w+)`", part):
+            assert all(figures[name][size - 1] <= 1.0501 * min(row[size - 1] for row in table) for size in sizes)
+    assert covered == [1, 2, 3, 4]
+
+
+def test_only_launches_on_one_machine_with_one_stack_are_rivals():
+    slow, quick = [p2p("direct", 8, 9)], [p2p("ipc", 8, 1)]
+    assert len(summarise(Results([launch(slow), launch(quick)])).advice) == 1
+    for other, names in [
+        ({"host": "n2"}, ["n1", "n2"]),
+        ({"mpi": "MPICH 4"}, ["Open MPI v5", "MPICH 4"]),
+        ({"environment": {"UCX_TLS": "tcp"}}, ["default settings", "UCX_TLS=tcp"]),
+    ]:
+        results = Results([launch(slow), launch(quick, **other)])
+        assert (summarise(results).advice, list(by_origin(results))) == ([], names)
+
+
+def test_repeats_and_the_nodes_of_one_suite_stand_apart():
+    cases = [p2p("direct", 8, 9)]
+    assert list(by_origin(Results([launch(cases), launch(cases)]))) == ["n1 #1", "n1 #2"]
+    days = [launch(cases, suite=day, started=f"2026-01-0{day}T10:00:00Z") for day in "12"]
+    assert list(by_origin(Results(days))) == ["2026-01-01 10:00", "2026-01-02 10:00"]
+    assert list(by_origin(Results([launch(cases, suite="s", host=host) for host in ("a", "b")]))) == ["a", "b"]
+    other = [p2p("ipc", 8, 1)]
+    assert len(by_origin(Results([launch(cases, suite="s", host="a"), launch(other, suite="s", host="b")]))) == 1
+
+
+@given(st.floats(0.2, 30), st.floats(0.1, 100))
+def test_a_fit_gives_back_the_latency_and_the_bandwidth(latency, bandwidth):
+    sizes = [4**power for power in range(14)]
+    found = fit(sizes, [latency + size / bandwidth / 1e3 for size in sizes])
+    assert (found.latency, found.bandwidth, found.error) == pytest.approx((latency, bandwidth, 0), abs=1e-4)
+
+
+def test_a_fit_claims_only_what_the_sizes_show():
+    sizes = [8, 256, 8192, 2**18, 2**22]
+    assert fit(sizes, [15, 16, 22, 15, 15.5]).bandwidth is None
+    assert fit(sizes[2:], [size / 1e4 for size in sizes[2:]]).latency is None
+    # Small messages stay in a cache, and must not flatter the rate of large ones.
+    cached = fit(sizes, [0.3, 0.6, 2.3, 17, 1000])
+    assert (cached.latency, cached.bandwidth) == pytest.approx((0.4, 4), rel=0.2)
+    assert cached.error > 0.5
