@@ -38,11 +38,6 @@ endif()
 if(GPUPATH_VULKAN_INCLUDE_DIR)
   target_include_directories(gpupath_benchmarks SYSTEM PRIVATE ${GPUPATH_VULKAN_INCLUDE_DIR})
 endif()
-if(SKBUILD)
-  # Not in a developer's build, where it would hide a missing #include and get in the way of clang-tidy and ccache.
-  target_precompile_headers(gpupath_benchmarks PRIVATE <algorithm> <chrono> <filesystem> <functional> <map> <memory>
-    <optional> <random> <set> <sstream> <thread> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
-endif()
 
 add_executable(gpupath-bench main.cpp)
 target_link_libraries(gpupath-bench PRIVATE gpupath_benchmarks)

@@ -24,7 +24,7 @@ class Matrix(BenchTest):
                 "op": pick(quick="add", full="add,multiply"),
                 "n": 2048,
                 "cold-starts": pick(quick=3, full=7),
-                "budget": "3s",
+                "budget": pick(quick="1.5s", full="3s"),
             },
             "add": {"op": "add", "n": pick(quick="8,32,128,512", full="1,4,16:1024,4096,8192")},
             "multiply": product | {"n": pick(quick="32,256,1024", full="16:2048")},

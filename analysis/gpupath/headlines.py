@@ -1,8 +1,9 @@
 """A line or two with the main figures of each benchmark."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from gpupath import control, fanout, inversion, recording, syscalls
+from gpupath import control, fanout, inversion, papers, recording, syscalls
 from gpupath.results import Case, Results
 from gpupath.units import format_param, format_quantity
 from gpupath.usual import unusual
@@ -42,3 +43,6 @@ def headlines(results: Results) -> Iterator[str]:
         yield from _line(f"Halo exchange, {memory}, {{}}^3", plain, "exchange", "cells", "path")
     for module in (inversion, control, syscalls, fanout, recording):
         yield from module.headlines(results)
+    verdicts = Counter(claim.verdict for claim in papers.claims(results))
+    if tested := verdicts["holds"] + verdicts["does not hold"]:
+        yield f"The papers: {verdicts['holds']} of {tested} tested claims hold; {verdicts['not tested']} were not tested"

@@ -20,7 +20,7 @@ from gpupath.provenance import provenance_of
 from gpupath.reader import without_collection
 from gpupath.results import Results
 from gpupath.rows import write_csv
-from gpupath.sections import Section, sections_of
+from gpupath.sections import Section, claims_of, sections_of
 from gpupath.summary import MOST_ORIGINS, Summary, summarise
 from gpupath.tables import Table
 
@@ -80,7 +80,7 @@ def _write(results: Results, summary: Summary, folder: Path) -> None:
 
     pictures, ceilings = draw_all(results), Ceilings(results)
     sections = sections_of(results, pictures, ceilings)
-    claims: list[Table] = []
+    claims = claims_of(results)
     images = {f"figures/{picture.name}.{kind}": getattr(picture, kind) for picture in pictures for kind in KINDS}
     files = {
         "report.html": _page(results, summary, claims, sections).encode(errors="replace"),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from gpupath import papers
 from gpupath.advice import advise
 from gpupath.ceilings import Ceilings
 from gpupath.figures import Picture
@@ -64,6 +65,19 @@ def _fits(benchmark: str, origins: dict[str, Results], several: bool) -> Iterato
     if rows := list(islice(found, MOST_ROWS)):
         columns = ["of", "path", "latency (us)", "bandwidth (GB/s)", "worst error"]
         yield Table("Fitted as time = latency + size / bandwidth", columns, rows)
+
+
+def claims_of(results: Results) -> list[Table]:
+    """A table for each paper and origin. None for an origin that measured nothing of any paper."""
+    origins = by_origin(results)
+    tables: dict[str, Table] = {}
+    for name, part in islice(origins.items(), MOST_ORIGINS):
+        claims = papers.claims(part)
+        for claim in claims if any(claim.measured for claim in claims) else []:
+            title = f"{claim.paper} [{name}]" if len(origins) > 1 else claim.paper
+            row = [Cell(claim.claim), Cell(claim.published), Cell(claim.measured), Cell(claim.verdict, claim.why)]
+            tables.setdefault(title, Table(title, ["claim", "published", "here", "verdict"], [])).rows.append(row)
+    return list(tables.values())
 
 
 def _remarks(cases: list[Case], pictures: list[Picture], launches: int) -> Iterator[str]:

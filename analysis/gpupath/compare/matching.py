@@ -91,7 +91,9 @@ def _why_not(key: Key, other: Key) -> str:
     ours, theirs = ({**dict(each.params), **{name: getattr(each, name) for name in _SHAPE}} for each in (key, other))
     wanted = []
     for one, another in ((ours, theirs), (theirs, ours)):
-        gaps = [name for name, value in one.items() if value == UNKNOWN or (name in _SHAPE and not (value or one["nodes"]))]
+        gaps = [
+            name for name, value in one.items() if value == UNKNOWN or (name in _SHAPE and not (value or one["nodes"]))
+        ]
         # A log does not need the GPUs of a run in host memory.
         gaps = [name for name in gaps if name != "gpus" or another.get("src") != "pageable"]
         wanted += [f"--set {name}={another[name]}" for name in gaps if another.get(name) not in (None, 0, UNKNOWN)]
