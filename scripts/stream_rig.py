@@ -85,14 +85,17 @@ class Rig:
         if not shutil.which("iperf3"):
             raise Unmeasured("iperf3 is not installed")
         if self._rate not in self._iperf:
-            server = [str(TEST_CLUSTER), "on", "n2", "timeout", str(IPERF_SECONDS + 10), "iperf3", "-s", "-1"]
-            client = [str(TEST_CLUSTER), "on", "n1", "iperf3", "-c", "n2", "-J", "-O", "1", "-t", str(IPERF_SECONDS)]
+            server = [str(TEST_CLUSTER), "on", "n1", "timeout", str(IPERF_SECONDS + 10), "iperf3", "-s", "-1"]
+            client = [str(TEST_CLUSTER), "on", "n2", "iperf3", "-c", "n1", "--reverse", "--json"]
+            client += ["--interval=0.25", f"--time={IPERF_SECONDS}"]
             with subprocess.Popen(server, env=self._cluster(), stdout=subprocess.DEVNULL):
                 time.sleep(0.5)
                 told = json.loads(subprocess.run(client, env=self._cluster(), capture_output=True, check=False).stdout)
             if "error" in told:
                 raise Unmeasured(f"iperf3: {told['error']}")
-            self._iperf[self._rate] = told["end"]["sum_received"]["bits_per_second"] / 8e9
+            # A median, as ours are: a stall of the machine would lower the mean, and flatter us.
+            rates = [interval["sum"]["bits_per_second"] / 8e9 for interval in told["intervals"]]
+            self._iperf[self._rate] = statistics.median(rates)
         return self._iperf[self._rate]
 
     def p2p(self, size: int) -> float:
