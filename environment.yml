@@ -9,6 +9,7 @@ dependencies:
   - cli11 >=2.4
   - nlohmann_json >=3.11
   - fmt >=10
+  - xxhash >=0.8
   - doctest >=2.4.11
   # The CPU's side of matrix --op invert.
   - libopenblas >=0.3.28

@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "kernels/bytes.hpp"
+#include "kernels/chirp.hpp"
 #include "kernels/control.hpp"
 #include "kernels/matrix.hpp"
 #include "kernels/mesh.hpp"
@@ -16,6 +17,7 @@ namespace {
 
 const ByteKernels& cuda_bytes() { absent(); }
 const ControlKernels& cuda_control() { absent(); }
+const ChirpKernels& cuda_chirp() { absent(); }
 const MatrixKernels& cuda_matrix() { absent(); }
 const MeshKernels& cuda_mesh() { absent(); }
 const PeerKernels& cuda_peer() { absent(); }

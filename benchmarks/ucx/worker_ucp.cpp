@@ -269,6 +269,15 @@ class UcpWorker final : public Worker {
             const Overhearing overhearing(heard_);
             progress_(worker_.get());
         }
+        // UCX would warn of each message that nobody took.
+        ucp_tag_recv_info_t found{};
+        while (ucp_tag_message_h message = UCX(ucp_tag_probe_nb)(worker_.get(), 0, 0, 1, &found)) {
+            const ucp_request_param_t plain{};
+            if (void* request = UCX(ucp_tag_msg_recv_nbx)(worker_.get(), nullptr, 0, message, &plain);
+                UCS_PTR_IS_PTR(request)) {
+                UCX(ucp_request_free)(request);
+            }
+        }
     }
 
     [[nodiscard]] std::string heard() const override { return heard_; }

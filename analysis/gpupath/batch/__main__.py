@@ -22,7 +22,7 @@ def _suite(arguments: Sequence[str]) -> int:
 
 
 def _default_ranks(benchmark: str, nodes: int) -> int:
-    if benchmark == "p2p":
+    if benchmark in ("p2p", "record", "playback"):
         return 2
     # sbatch sets this only if it was asked for tasks.
     if tasks := int(os.environ.get("SLURM_NTASKS") or 0):

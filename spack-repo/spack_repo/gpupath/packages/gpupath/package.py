@@ -21,6 +21,7 @@ class Gpupath(PythonPackage, CudaPackage):
     depends_on("cli11@2.4:", type="build")
     depends_on("fmt@9:", type="build")
     depends_on("nlohmann-json@3.11:", type="build")
+    depends_on("xxhash@0.8:", type="build")
 
     depends_on("mpi@3:", type=("build", "link", "run"))
     depends_on("cuda@12:", when="+cuda")
