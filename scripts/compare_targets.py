@@ -2,11 +2,14 @@
 
 `node` runs p2p on two local ranks, and harms it with UCX_RNDV_THRESH. `link` runs p2p across a test cluster of its own,
 which needs root, and cuts the link from 1 Gbit/s to 800 Mbit/s. Runs that are in the folder already are kept.
+`scale` times comparisons of 10,000 and 100,000 cases a side, made from stored records.
 Exits with 1 if a target is missed.
 """
 
 import argparse
+import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -18,7 +21,8 @@ from gpupath import bench, launch, reader
 from gpupath.compare import comparison, sides
 from gpupath.results import Results, Run
 
-CLUSTER = Path(__file__).resolve().parents[1] / "slurm/test-cluster"
+ROOT = Path(__file__).resolve().parents[1]
+CLUSTER = ROOT / "slurm/test-cluster"
 P2P = ["p2p", "--src=pageable", "--test=latency,bandwidth"]
 # Runs on a side. The targets are for three or more; the others show what fewer can do.
 SETS = ((1, 1), (5, 1), (3, 3), (5, 5))
@@ -105,16 +109,50 @@ def judge(system: str, folder: Path) -> bool:
     return all_met
 
 
+def write_many(file: Path, count: int, slower: float) -> None:
+    """No two cases are alike, which costs the most."""
+    run, _, *cases, end = map(json.loads, (ROOT / "tests/data/schema-1/transfer.jsonl").read_text().splitlines())
+    dice = random.Random(slower)
+    params = [cases[number % len(cases)]["params"] | {"threads": number // len(cases)} for number in range(count)]
+    with file.open("w") as output:
+        print(json.dumps(run), json.dumps(end | {"record": "plan", "cases": params}), sep="\n", file=output)
+        for number, own in enumerate(params):
+            case, factor = cases[number % len(cases)], dice.lognormvariate(0, 0.02) * slower
+            metrics = {name: metric | {"value": metric["value"] * factor} for name, metric in case["metrics"].items()}
+            print(json.dumps(case | {"params": own, "metrics": metrics}), file=output)
+        print(json.dumps(end), file=output)
+
+
+def cost(count: int) -> tuple[float, float]:
+    """In seconds of CPU, and in bytes. Every figure is slower, which costs the most too."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, f"{side}.jsonl") for side in ("baseline", "candidate")]
+        for file, slower in zip(files, (1, 1.5), strict=True):
+            write_many(file, count, slower)
+        job = subprocess.Popen([sys.executable, "-m", "gpupath", "compare", *files], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(job.pid, 0)
+    if os.waitstatus_to_exitcode(status) != 1:
+        sys.exit("the comparison did not find the regression")
+    seconds, memory = usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss
+    print(f"scale: {count:,} cases a side take {seconds:.1f} s of CPU and {memory / 1e9:.2f} GB")
+    return seconds, memory
+
+
+def scale() -> bool:
+    small, large = cost(10_000), cost(100_000)
+    return large[0] < 30 and large[1] < 1e9 and all(more <= 12 * less for less, more in zip(small, large, strict=True))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the records")
-    parser.add_argument("--only", choices=SYSTEMS)
+    parser.add_argument("--only", choices=[*SYSTEMS, "scale"])
     parser.add_argument("--runs", type=int, default=40, help="of each system, 25 or more")
     given = parser.parse_args()
     if given.runs < 25:
         parser.error("--runs starts at 25, which gives five harmed ones")
-    verdicts = []
-    for name in [given.only] if given.only else SYSTEMS:
+    verdicts = [scale()] if given.only in (None, "scale") else []
+    for name in (name for name in SYSTEMS if given.only in (None, name)):
         measure(name, given.folder.resolve() / name, given.runs)
         verdicts.append(judge(name, given.folder / name))
     print(f"Load average: {os.getloadavg()[1]:.1f} on {launch.cpus()} CPUs")

@@ -13,6 +13,7 @@ import typer
 from gpupath import (
     __version__,
     baseline,
+    compare,
     doctor,
     journal,
     launch,
@@ -155,6 +156,7 @@ def baseline_command(
     print(f"Wrote {counted(len(made), 'reference')} to {output}", *baseline.remarks(made), sep="\n")
 
 
+app.command("compare")(compare.command)
 app.command("suspects")(pairs.command)
 
 

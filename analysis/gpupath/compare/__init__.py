@@ -1,6 +1,5 @@
 """gpupath compare: what changed between two sets of runs, beyond noise. See docs/compare.md."""
 
-import gc
 import json
 import sys
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from gpupath import reader
 from gpupath.errors import Refusal
 
 _BETWEEN = "vs"
@@ -63,12 +63,11 @@ def command(
     from gpupath.importers import given
 
     percent = None if threshold is None else _percent(threshold)
-    # All that is read stays in use, and searching it for garbage again and again would take half of the time.
-    gc.disable()
-    try:
+    with reader.without_collection():
         sides = comparison.read_sides(*_split(paths), given.parse(memory, size, settings or []), _remark)
         found = comparison.compare(*sides, percent, allow_missing=allow_missing)
         print(json.dumps(text.as_json(found), indent=2) if as_json else text.as_text(found, whole=whole))
-    finally:
-        gc.enable()
-    raise typer.Exit(1 if found.regressed or found.failed else 0)
+        status = 1 if found.regressed or found.failed else 0
+        # Or the collector would go through it all once more.
+        del sides, found
+    raise typer.Exit(status)

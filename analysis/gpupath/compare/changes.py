@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from statistics import fmean, median, median_high
+from typing import NamedTuple
 
 from gpupath.compare import noise, setup
 from gpupath.compare.matching import Pair
-from gpupath.compare.sides import Key, Reading, higher_is_better
+from gpupath.compare.sides import Entry, Key, Reading, higher_is_better
 
 _SIZES = ("bytes", "n", "cells", "vertices", "frame", "inputs")
 # From here on, a transfer's time is mostly that of its bytes.
@@ -25,6 +26,8 @@ _BORROWED = 4
 _RISK_ON_A_LINK, _RISK = 0.02, 0.002
 # Where the bytes went another way, so large a change needs no statistics.
 _PLAIN = math.log(1.4)
+# Short messages have speeds of their own in each launch, so a lone size of them needs this many thresholds.
+_ALONE = 3
 _WINDOWS = (1, 2, 4, 8)
 # For a size beside a range that has been found already.
 _NEIGHBOUR_RISK = 0.05
@@ -44,11 +47,13 @@ class Figure:
     large: bool
     #: Whether the transport or the like is another.
     rerouted: bool
-    #: Whether every run of the candidate is on one side of the baseline's median.
-    apart: bool
     #: The rest are logarithms. Above zero is slower.
     change: float
+    #: How much slower than the other side the slower side's best run is.
+    at_best: float
     threshold: float
+    #: The threshold where the sizes beside it did not change.
+    alone: float
     #: Of one run: between this figure's runs, and within them.
     spread: float
     freedom: int
@@ -89,46 +94,62 @@ class Change:
     kind: str
 
 
-def _mostly(warning: str, runs: list[setup.Facts]) -> bool:
-    return 2 * sum((setup.WARNING + warning, "yes") in conditions for conditions in runs) >= len(runs)
-
-
 def _default_threshold(pair: Pair, freedom: int, *, on_a_link: bool, rerouted: bool) -> float:
-    percents = [ONE_RUN_ON_A_LINK if on_a_link else ONE_RUN]
-    for runs in () if on_a_link or rerouted else (pair.baseline.conditions, pair.candidate.conditions):
-        percents += (percent for code, percent in ONE_RUN_WITH.items() if _mostly(code, runs))
+    percent = ONE_RUN_ON_A_LINK if on_a_link else ONE_RUN
+    if not (on_a_link or rerouted):
+        for code in setup.usual_warnings(pair.baseline.conditions) | setup.usual_warnings(pair.candidate.conditions):
+            percent = max(percent, ONE_RUN_WITH.get(code, 0))
     # However long the other side's history, one run may have been an unlucky one.
     known = freedom if min(pair.baseline.runs, pair.candidate.runs) > 1 else min(freedom, 1)
-    return max(math.log1p(THRESHOLD / 100), math.log1p(max(percents) / 100) / math.sqrt(1 + known))
+    return max(math.log1p(THRESHOLD / 100), math.log1p(percent / 100) / math.sqrt(1 + known))
+
+
+class _Summary(NamedTuple):
+    """Of one side's runs. All but `value` are logarithms, in which more is slower."""
+
+    value: float
+    middle: float
+    best: float
+    squares: float
+    freedom: int
+    #: The variance of their mean, by the runs' own intervals.
+    within: float
+
+
+def _summary(readings: list[Reading], direction: int, *, means: bool) -> _Summary:
+    values = [each.mean if means else each.value for each in readings]
+    times = sorted([direction * math.log(value) for value in values])
+    value, within = median(values), median([each.error for each in readings]) ** 2 / len(values)
+    return _Summary(value, direction * math.log(value), times[len(times) // 10], *noise.squares(times), within)
 
 
 def _figure(pair: Pair, curve: Curve, size: int, sides: tuple[list[Reading], ...], percent: float | None) -> Figure:
+    direction = -1 if higher_is_better(curve.unit) else 1
     # OSU gives means.
-    values = [[each.mean if pair.crossed else each.value for each in side] for side in sides]
-    before, after = map(median, values)
-    (first, first_freedom), (second, second_freedom) = (noise.squares([*map(math.log, side)]) for side in values)
-    freedom = first_freedom + second_freedom
+    before, after = (_summary(side, direction, means=pair.crossed) for side in sides)
+    freedom, change = before.freedom + after.freedom, after.middle - before.middle
     large = curve.axis in ("bytes", "frame") and size >= _LARGE
     rerouted = bool(setup.new_ways(pair.baseline.conditions, pair.candidate.conditions))
     if percent is None:
         threshold = _default_threshold(pair, freedom, on_a_link=large and pair.key.nodes > 1, rerouted=rerouted)
     else:
         threshold = math.log1p(percent / 100)
-    rounding = math.log1p(1.5 * (sides[0][0].rounding + sides[1][0].rounding) / min(before, after))
+    rounding = math.log1p(1.5 * (sides[0][0].rounding + sides[1][0].rounding) / min(before.value, after.value))
     return Figure(
         pair,
         size,
-        before,
-        after,
+        before.value,
+        after.value,
         runs=(len(sides[0]), len(sides[1])),
         large=large,
         rerouted=rerouted,
-        apart=not min(values[1]) <= before <= max(values[1]),
-        change=(math.log(after) - math.log(before)) * (-1 if higher_is_better(curve.unit) else 1),
+        change=change,
+        at_best=after.best - before.middle if change > 0 else before.best - after.middle,
         threshold=max(threshold, rounding),
-        spread=math.sqrt((first + second) / freedom) if freedom else 0,
+        alone=threshold * (1 if percent or large or rerouted else _ALONE),
+        spread=math.sqrt((before.squares + after.squares) / freedom) if freedom else 0,
         freedom=freedom,
-        within=math.sqrt(sum(median([each.error for each in side]) ** 2 / len(side) for side in sides)),
+        within=math.sqrt(before.within + after.within),
     )
 
 
@@ -186,26 +207,37 @@ def _estimate_errors(curves: list[Curve]) -> None:
         figure.error = max(1e-9, between, scatter.get(figure, 0), figure.within if min(figure.runs) < 3 else 0)
 
 
-def _may_be_an_interruption(curve: Curve, lone: Figure, sign: int) -> bool:
-    """Whether the slower side has few runs, and waited for a CPU. A link's largest size would outlast that."""
-    runs = (lone.pair.candidate if sign > 0 else lone.pair.baseline).conditions
-    outlasts = lone.on_a_link and lone is curve.figures[-1]
-    return len(curve.figures) > 1 and len(runs) < 5 and _mostly("shared-core", runs) and not outlasts
+def _waited(side: Entry) -> bool:
+    return "shared-core" in setup.usual_warnings(side.conditions)
+
+
+def _explained(curve: Curve, stretch: list[Figure], sign: int) -> bool:
+    """Whether a stretch of sizes is what disturbances give, whose noise no few runs can measure."""
+    last = stretch[-1]
+    # A link's largest size outlasts them.
+    if (last.on_a_link and last is curve.figures[-1]) or any(figure.rerouted for figure in stretch):
+        return False
+    if len(stretch) == 1 < len(curve.figures):
+        slower = last.pair.candidate if sign > 0 else last.pair.baseline
+        if abs(last.change) < last.alone or (slower.runs < 5 and _waited(slower)):
+            return True
+    # On a busy node, short messages differ a hundredfold from run to run.
+    return all(_waited(figure.pair.baseline) and _waited(figure.pair.candidate) for figure in stretch)
 
 
 def _windows(curve: Curve, sign: int) -> Iterator[tuple[float, list[Figure]]]:
     """Each few neighbouring sizes that are all beyond the threshold, and the chance that noise did it."""
-    for beyond, group in groupby(curve.figures, lambda figure: figure.beyond(sign)):
-        figures = list(group) if beyond else []
-        if len(figures) == 1 and _may_be_an_interruption(curve, figures[0], sign):
+    # Disturbances only slow a run down, so a side that can still reach the other's speed is not slower.
+    for beyond, group in groupby(curve.figures, lambda f: f.beyond(sign) and f.at_best > abs(f.change) / 3):
+        if not beyond or _explained(curve, stretch := list(group), sign):
             continue
+        changes, variances = [sign * f.change for f in stretch], [f.error**2 for f in stretch]
         for width in _WINDOWS:
-            for start in range(len(figures) - width + 1):
-                window = figures[start : start + width]
-                # Neighbours share part of their noise.
-                error = math.sqrt(fmean([figure.error**2 for figure in window]) * (1 + 1 / width) / 2)
-                t = fmean([sign * figure.change for figure in window]) / error
-                yield noise.tail(t, _FREEDOM), window
+            for start in range(len(stretch) - width + 1):
+                part = slice(start, start + width)
+                # Neighbours are taken to share half of their noise.
+                error = math.sqrt(sum(variances[part]) * (width + 1) / 2)
+                yield noise.tail(sum(changes[part]) / error, _FREEDOM), stretch[part]
 
 
 def _find(curves: list[Curve], sign: int) -> None:
@@ -219,7 +251,7 @@ def _find(curves: list[Curve], sign: int) -> None:
         tests = 2 * sum(figure.on_a_link == on_a_link for figure in figures)
         limit = noise.cutoff([chance for chance, _ in family], tests, risk)
         found += (figure for chance, window in family if chance <= limit for figure in window)
-    found += (f for f in figures if f.rerouted and f.apart and f.beyond(sign) and sign * f.change > _PLAIN)
+    found += (f for f in figures if f.rerouted and f.at_best > 0 and f.beyond(sign) and sign * f.change > _PLAIN)
     for figure in found:
         figure.verdict = sign
     for curve in curves:

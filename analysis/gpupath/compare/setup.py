@@ -1,16 +1,22 @@
 """What else differs between two sides: versions, machines, settings, and the way that the bytes went."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpupath.results import UNKNOWN, Case, Run
 
 Facts = frozenset[tuple[str, str]]
 #: Evidence of how a case was carried out. A change in one is a cause of a change in speed.
-WAYS = ("transport", "protocol", "lanes", "locality", "pml", "initiator", "off_node", "mps", "provider", "chunk")
-WAYS += ("window", "host_code", "io", "file_system", "sched_fifo")
-WARNING = "warning "
+_WAYS = (
+    *("transport", "protocol", "lanes", "locality", "pml", "initiator", "off_node", "mps", "provider", "chunk"),
+    *("window", "host_code", "io", "file_system", "sched_fifo"),
+)
+_WARNING = "warning "
+# These describe the figure, and not the system.
+_NO_CAUSES = ("noisy", "unchecked")
 _VARIABLE = "$"
 # These differ from one launch to the next, or only say where things are.
 _INCIDENTAL = re.compile(
@@ -58,8 +64,8 @@ def of_run(run: Run) -> Facts:
 
 
 def of_case(case: Case) -> Facts:
-    ways = [(name, case.evidence.get(name)) for name in WAYS if name in case.evidence]
-    return _known([*ways, *((WARNING + code, "yes") for code in case.warnings)])
+    ways = [(name, case.evidence.get(name)) for name in _WAYS if name in case.evidence]
+    return _known([*ways, *((_WARNING + code, "yes") for code in case.warnings if code not in _NO_CAUSES)])
 
 
 def _values(sets: set[Facts]) -> dict[str, set[str]]:
@@ -77,7 +83,7 @@ def differences(baseline: Iterable[Facts], candidate: Iterable[Facts]) -> list[D
     before, after = _values(first), _values(second)
     found = []
     for name in sorted(before.keys() | after.keys(), key=lambda name: (name.startswith(_VARIABLE), name.lower())):
-        absent = {"no"} if name.startswith(WARNING) else set()
+        absent = {"no"} if name.startswith(_WARNING) else set()
         if name.startswith(_VARIABLE) and _VARIABLE in before and _VARIABLE in after:
             absent = {"unset"}
         old, new = before.get(name, absent), after.get(name, absent)
@@ -86,7 +92,18 @@ def differences(baseline: Iterable[Facts], candidate: Iterable[Facts]) -> list[D
     return found
 
 
-def new_ways(baseline: Iterable[Facts], candidate: Iterable[Facts]) -> list[Difference]:
+def new_ways(baseline: list[Facts], candidate: list[Facts]) -> list[Difference]:
     """Ways that no run of the one side shares with a run of the other."""
-    changed = differences(baseline, candidate)
-    return [each for each in changed if each.name in WAYS and set(each.baseline).isdisjoint(each.candidate)]
+    changed = differences(baseline, candidate) if baseline != candidate else []
+    return [each for each in changed if each.name in _WAYS and set(each.baseline).isdisjoint(each.candidate)]
+
+
+@lru_cache(maxsize=1024)
+def _usual_warnings(runs: tuple[Facts, ...]) -> frozenset[str]:
+    counts = Counter(name for facts in runs for name, _ in facts if name.startswith(_WARNING))
+    return frozenset(name.removeprefix(_WARNING) for name, count in counts.items() if 2 * count >= len(runs))
+
+
+def usual_warnings(runs: Iterable[Facts]) -> frozenset[str]:
+    """The codes that half of a case's runs have, or more."""
+    return _usual_warnings(tuple(runs))

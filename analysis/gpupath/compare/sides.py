@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from gpupath.compare import setup
 from gpupath.compare.setup import Facts
-from gpupath.results import Case, Metric, Params, Results
+from gpupath.results import Case, Metric, Results
 from gpupath.usual import unusual
 
 # Where a case of ours has one of these, its other metrics are their phases, ceilings and conditions, or repeat them.
@@ -42,8 +43,6 @@ class Reading(NamedTuple):
 
 @dataclass(slots=True)
 class Entry:
-    #: As the record has them.
-    params: Params
     imported: bool
     #: By metric and unit, with a reading from each run.
     readings: dict[tuple[str, str], list[Reading]] = field(default_factory=dict)
@@ -96,21 +95,25 @@ def _reading(metric: Metric, *, imported: bool) -> Reading:
     return Reading(value, float(mean) if usable and mean else value, abs(reach) / 2, rounding)
 
 
+@lru_cache(maxsize=4096)
+def _shared(item: Any) -> Any:
+    """Most cases have the same settings and conditions, and share one copy."""
+    return item
+
+
 def key_of(case: Case) -> Key:
     ranks, nodes, gpus = (case.shape[name] for name in ("ranks", "nodes", "gpus"))
     same_gpu = gpus > 1 and case.evidence.get("locality") == "same-gpu"
-    return Key(case.benchmark, tuple(sorted(unusual(case).items())), ranks, nodes, gpus, same_gpu)
+    return Key(case.benchmark, tuple(map(_shared, sorted(unusual(case).items()))), ranks, nodes, gpus, same_gpu)
 
 
 def side_of(results: Results) -> Side:
     entries: dict[Key, Entry] = {}
-    # Most cases have the same, and share one copy.
-    known: dict[Facts, Facts] = {}
     for run in results.runs:
         facts, seen = setup.of_run(run), set()
         for case in run.cases:
             key = key_of(case)
-            entry = entries.get(key) or entries.setdefault(key, Entry(case.params, run.imported))
+            entry = entries.get(key) or entries.setdefault(key, Entry(run.imported))
             if case.bad:
                 entry.failed += (case.reason or "its data was not verified",)
             elif not case.measured:
@@ -118,9 +121,9 @@ def side_of(results: Results) -> Side:
             # Twice in one launch is no second run.
             elif key not in seen:
                 seen.add(key)
-                conditions = setup.of_case(case)
-                entry.conditions.append(known.setdefault(conditions, conditions))
+                entry.conditions.append(_shared(setup.of_case(case)))
                 entry.setups.append(facts)
                 for name, metric in _results_of(case).items():
-                    entry.readings.setdefault((name, metric.unit), []).append(_reading(metric, imported=run.imported))
+                    readings = entry.readings.setdefault(_shared((name, metric.unit)), [])
+                    readings.append(_reading(metric, imported=run.imported))
     return Side(entries, results.mishaps + [gap for run in results.runs if (gap := run.gap())])

@@ -41,7 +41,9 @@ def _conditions(change: Change) -> list[Difference]:
         for name, *sides in setup.differences(pair.baseline.conditions, pair.candidate.conditions):
             for known, values in zip(found.setdefault(name, (set(), set())), sides, strict=True):
                 known.update(values)
-    return [Difference(name, tuple(sorted(old)), tuple(sorted(new))) for name, (old, new) in found.items()]
+    return [
+        Difference(name, tuple(sorted(old)), tuple(sorted(new))) for name, (old, new) in found.items() if old != new
+    ]
 
 
 def _amount(figures: list[Figure]) -> str:
@@ -77,13 +79,18 @@ def _ranges(changes: list[Change]) -> list[list[Change]]:
     return [sorted(alike, key=lambda change: change.curve.metric) for alike in found.values()]
 
 
-def _changes(changes: list[Change]) -> list[Item]:
-    items: dict[Key, Item] = {}
-    for first, *others in sorted(_ranges(changes), key=lambda alike: alike[0].figures[0].size):
-        item = items.setdefault(first.curve.key, [describe(first.curve.key)])
-        item.append(f"  {_sentence(first, [other.curve.metric for other in others])}")
-        item += (f"    {_difference(difference)}" for difference in _conditions(first))
-    return [items[key] for key in dict.fromkeys(change.curve.key for change in changes)]
+def _changes(changes: list[Change], most: int | None) -> list[Item]:
+    """An item for each set of cases that differ only in size. Those that will not be shown stay empty."""
+    groups: dict[Key, list[Change]] = {}
+    for change in changes:
+        groups.setdefault(change.curve.key, []).append(change)
+    items: list[Item] = [[] for _ in groups]
+    for item, (key, group) in zip(items[:most], groups.items(), strict=False):
+        item.append(describe(key))
+        for first, *others in sorted(_ranges(group), key=lambda alike: alike[0].figures[0].size):
+            item.append(f"  {_sentence(first, [other.curve.metric for other in others])}")
+            item += (f"    {_difference(difference)}" for difference in _conditions(first))
+    return items
 
 
 def _fates(fates: list[Fate]) -> list[Item]:
@@ -147,6 +154,9 @@ def notes(comparison: Comparison) -> Iterator[str]:
         )
     elif single := sum(pair.candidate.runs == 1 for pair in matches.pairs):
         yield f"The candidate has one run of {counted(single, 'case')}. Repeat it before you act on a slower figure."
+    both = (pair.baseline.conditions + pair.candidate.conditions for pair in matches.pairs)
+    if busy := sum("shared-core" in setup.usual_warnings(runs) for runs in both):
+        yield f"Ranks waited for a CPU in {counted(busy, 'case')}, which can hide a change or fake one. Use idle nodes."
     if crossed := sum(pair.crossed for pair in matches.pairs):
         yield f"OSU stands against the means of p2p in {counted(crossed, 'case')}. A change may be that of the program."
     logged = [pair.key for pair in matches.pairs if pair.baseline.imported]
@@ -168,15 +178,15 @@ def as_text(comparison: Comparison, *, whole: bool = False) -> str:
     matches = comparison.matches
     differences = [[_difference(difference)] for difference in comparison.setups()]
     differences += [[f"{_difference(way)} ({counted(n, 'case')})"] for way, n in comparison.ways().most_common()]
-    unsure = "Seems slower, but noise could explain it; more runs would tell:"
+    unsure = "Seems slower, but noise could explain it:"
     lines = [
         verdict(comparison),
         _basis(comparison),
         *_section("Lost, which the baseline measured:", _fates(matches.lost), most),
         *_section("Failed in the candidate:", [[gap] for gap in comparison.gaps] + _fates(matches.failures), most),
-        *_section("Slower:", _changes(comparison.of_kind("slower")), most),
-        *_section("Faster:", _changes(comparison.of_kind("faster")), most),
-        *_section(unsure, _changes(comparison.of_kind("unsure")), few),
+        *_section("Slower:", _changes(comparison.of_kind("slower"), most), most),
+        *_section("Faster:", _changes(comparison.of_kind("faster"), most), most),
+        *_section(unsure, _changes(comparison.of_kind("unsure"), few), few),
         *_section(
             "What else differs:", differences or [["nothing that both sides record"]] * bool(matches.pairs), most
         ),
