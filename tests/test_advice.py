@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -44,6 +45,17 @@ def test_nobody_wins_alone_or_by_the_absence_of_the_winner():
     # One that had already lost is not missed.
     (text,) = said(curves(SIZES, direct=[9, 9, 9, 9], ipc=[5, 5, 5, 5], kernel=[1, 7, None, None]))
     assert text.startswith("`kernel` at 8 B, then `ipc` from 64 KiB to 4 MiB;")
+
+
+def test_a_path_that_failed_is_not_advised_and_unseen_sizes_are_not_claimed():
+    results = curves(SIZES, direct=[9, 9, 9, 9], staged=[5, 5, 5, 5], ipc=[1, 1, 1, 1])
+    cases = results.runs[0].cases
+    cases[-2] = replace(cases[-2], status="failed", verified=False, metrics={})
+    assert said(results)[0].startswith("`staged` from 8 B to 4 MiB;")
+    (text,) = said(curves(SIZES, direct=[9, 9, 9, 2], staged=[8, 8, 8, 8], ipc=[None, 1, 1, 9]))
+    assert text.startswith("`ipc` from 64 KiB to 1 MiB, then `direct` at 4 MiB;")
+    halves = {"kernel": [1, 1, None, None], "ipc": [None, None, 1, 1]}
+    assert said(curves(SIZES, direct=[9] * 4, staged=[5] * 4, **halves))[0].startswith("`staged` from 8 B to 4 MiB;")
 
 
 def test_a_shared_gpu_gives_no_advice_on_transfers_between_gpus():

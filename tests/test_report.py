@@ -80,10 +80,14 @@ def test_advice_comes_first_and_each_figure_has_its_table_and_command(report, tm
 
 
 def test_a_command_from_the_report_repeats_its_launch(bench):
-    first = bench(2, "p2p --src pageable --test latency --bytes 8,64 --suite s")
+    first = bench(2, "p2p --src pageable --test latency --bytes 8,64 --suite s", env={"UCX_RNDV_THRESH": "1k"})
     command = command_of(reader.read([first.file]).runs[0])
-    assert command.startswith("mpirun -np 2 gpupath-bench p2p --src") and "--output" not in command
-    again = bench(2, command.split()[4:]).verified(2)
+    assert (
+        "UCX_RNDV_THRESH=1k " in command
+        and " mpirun -np 2 gpupath-bench p2p --src" in command
+        and "--output" not in command
+    )
+    again = bench(2, command.partition("gpupath-bench")[2]).verified(2)
     assert [case["params"] for case in again] == [case["params"] for case in first.cases]
 
 
@@ -226,6 +230,11 @@ def test_a_share_is_of_the_same_suites_ceiling():
     assert Ceilings(results).share(case, metric) == pytest.approx(metric.value / (2 * copy.metrics["bandwidth"].value))
     copy.run.suite = "another"
     assert Ceilings(results).share(case, metric) is None
+
+
+def test_a_headline_says_when_the_ranks_share_a_gpu():
+    (line,) = summarise(reader.read([HALO])).headlines
+    assert "(the ranks share one GPU): direct" in line
 
 
 def test_the_summary_names_the_mpi_and_gives_notice_under_slurm():

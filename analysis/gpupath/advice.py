@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpupath.plots import PLOTS, Plot, grouped, label_of, setting_of
+from gpupath.plots import PLOTS, Plot, Setting, grouped, label_of, setting_of
 from gpupath.results import Case, Metric, Results
 from gpupath.units import counted
 from gpupath.usual import USUAL
@@ -11,7 +11,7 @@ from gpupath.usual import USUAL
 # Closer figures than this change places between launches.
 TIE = 1.05
 # With these a figure measures other work, or the scheduler.
-_SPOILING = {"shared-core", "busy-gpu"}
+SPOILING = {"shared-core", "busy-gpu"}
 _USUAL_AXES = {name for name, _ in USUAL}
 _NAMED = {"op", "direction", "test", "memory", "distribute", "share", "changed"}
 # By size and then by contender.
@@ -44,7 +44,10 @@ def _unbeaten(figures: dict[str, Metric]) -> set[str]:
 
 
 def _fair(contest: Contest) -> Contest:
-    """Leaves out a size that lacks a winner of the sizes next to it, since its rival would win by default."""
+    """Leaves out a size that lacks a winner of the sizes next to it, since its rival would win by default.
+
+    If that leaves none, the contenders that ran at all sizes are compared alone.
+    """
     rivals = {size: figures for size, figures in sorted(contest.items()) if len(figures) > 1}
     fair = set(rivals)
     for sizes in (list(rivals), list(rivals)[::-1]):
@@ -54,7 +57,10 @@ def _fair(contest: Contest) -> Contest:
                 fair.discard(size)
             else:
                 leaders = _unbeaten(rivals[size])
-    return {size: figures for size, figures in rivals.items() if size in fair}
+    if fair or not rivals:
+        return {size: figures for size, figures in rivals.items() if size in fair}
+    everywhere = set.intersection(*map(set, rivals.values()))
+    return {size: {name: rivals[size][name] for name in everywhere} for size in rivals if len(everywhere) > 1}
 
 
 def _stretches(contest: Contest) -> list[tuple[set[str], list[int]]]:
@@ -74,17 +80,17 @@ def _names(names: set[str]) -> str:
     return f"{', '.join(others)} or {last} (a tie)" if others else last
 
 
-def _sentence(plot: Plot, contest: Contest) -> str:
+def _sentence(plot: Plot, contest: Contest, smallest: int) -> str:
     size = plot.name_size
     stretches = _stretches(contest)
     parts = []
-    for number, (names, sizes) in enumerate(stretches):
+    for names, sizes in stretches:
         span = (
             f"at {size(sizes[0])}"
             if len(sizes) == 1
             else f"from {size(sizes[0])} to {size(sizes[-1]).removeprefix('n = ')}"
         )
-        if number == 0 and len(sizes) > 1 and len(stretches) > 1:
+        if sizes[0] == smallest and len(sizes) > 1 and len(stretches) > 1:
             span = f"up to {size(sizes[-1])}"
         parts.append(f"{_names(names)} {span}")
     # Of tied contenders the slowest counts, since the reader may choose any.
@@ -111,7 +117,7 @@ def _is_telling(plot: Plot, case: Case) -> bool:
     # A scheme's transfer includes the CPU's work, so it is no rival of a plain copy.
     rival = case.benchmark == plot.benchmark and (plot.benchmark != "transfer" or case.params.get("scheme") == "none")
     return (
-        rival and sized and case.metrics[plot.metric].value > 0 and not (in_slices or _SPOILING & case.warnings.keys())
+        rival and sized and case.metrics[plot.metric].value > 0 and not (in_slices or SPOILING & case.warnings.keys())
     )
 
 
@@ -138,22 +144,21 @@ def describe(plot: Plot, case: Case) -> str:
 
 
 def _advise_on(plot: Plot, results: Results) -> Iterator[Advice]:
+    def setting_for(case: Case) -> Setting:
+        return setting_of(case, plot.size, *plot.contenders, *plot.variants)
+
+    # What failed at one size is not advised at any.
+    failed = {(setting_for(c), plot.contender(c)) for c in results.cases if c.benchmark == plot.benchmark and c.bad}
     cases = (case for case in plot.cases(results) if _is_telling(plot, case))
-    settings = grouped(cases, lambda c: (setting_of(c, plot.size, *plot.contenders, *plot.variants), shares_gpu(c)))
-    for (setting, _), own in settings.items():
+    for (setting, _), own in grouped(cases, lambda case: (setting_for(case), shares_gpu(case))).items():
         contest: Contest = {}
         for case in own:
-            contest.setdefault(int(case.params[plot.size]), {}).setdefault(
-                plot.contender(case), case.metrics[plot.metric]
-            )
-        if contest := _fair(contest):
+            if (setting, name := plot.contender(case)) not in failed:
+                contest.setdefault(int(case.params[plot.size]), {}).setdefault(name, case.metrics[plot.metric])
+        if fair := _fair(contest):
             unusual = {name for name, _ in setting} & _USUAL_AXES - {"ranks", "nodes", "gpus", "type", "kernel"}
-            yield Advice(
-                plot.benchmark,
-                f"{plot.question}, {describe(plot, own[0])}",
-                _sentence(plot, contest),
-                usual=not unusual,
-            )
+            topic = f"{plot.question}, {describe(plot, own[0])}"
+            yield Advice(plot.benchmark, topic, _sentence(plot, fair, min(contest)), usual=not unusual)
 
 
 def advise(results: Results) -> list[Advice]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from gpupath.advice import SPOILING, clearly_beats
 from gpupath.results import Case, Metric, Results
 from gpupath.units import format_quantity
 
@@ -62,7 +63,7 @@ def _figures(case: Case) -> str:
 
 def headlines(results: Results) -> Iterator[str]:
     """For one origin: the quickest GPU loop beside the CPU's at the smallest size, and where the GPU starts to win."""
-    cases = [case for case in measured(results) if is_plain(case)]
+    cases = [case for case in measured(results) if is_plain(case) and not SPOILING & case.warnings.keys()]
     if not cases:
         return
     # By outputs, modes and inputs; then the best case with a GPU, and without.
@@ -77,7 +78,7 @@ def headlines(results: Results) -> Iterator[str]:
 
     for (outputs, modes), sizes in sorted(best.items()):
         wins = {
-            inputs: pair[True].metrics["latency"].high < pair[False].metrics["latency"].low
+            inputs: clearly_beats(pair[True].metrics["latency"], pair[False].metrics["latency"])
             for inputs, pair in sorted(sizes.items())
             if len(pair) == 2
         }

@@ -20,6 +20,6 @@ def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
     frame = pd.DataFrame(rows.each(), columns=rows.columns)
     # A column of sizes stays whole where some benchmarks lack it.
     for name in frame.columns[frame.dtypes == "float64"].intersection([*rows.axes, "samples"]):
-        frame[name] = frame[name].astype("Int64")
+        frame[name] = frame[name].convert_dtypes()
     frame.attrs["problems"] = results.problems()
     return frame

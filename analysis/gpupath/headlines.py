@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gpupath import control, fanout, inversion, papers, recording, syscalls
+from gpupath.advice import shares_gpu
 from gpupath.results import Case, Results
 from gpupath.units import format_param, format_quantity
 from gpupath.usual import unusual
@@ -23,7 +24,8 @@ def _line(title: str, cases: list[Case], metric: str, axis: str, by: str, *, lar
             f"{case.params.get(by)} {format_quantity(case.metrics[metric].value, case.metrics[metric].unit)}"
             for case in chosen
         )
-        yield f"{title.format(format_param(axis, chosen[0].params[axis]))}: {', '.join(figures)}"
+        where = " (the ranks share one GPU)" if any(map(shares_gpu, chosen)) else ""
+        yield f"{title.format(format_param(axis, chosen[0].params[axis]))}{where}: {', '.join(figures)}"
 
 
 def headlines(results: Results) -> Iterator[str]:

@@ -1,10 +1,14 @@
 """The machine and the software behind some results."""
 
+import re
 import shlex
 
 from gpupath.results import Results, Run
 from gpupath.summary import describe_mpi
 from gpupath.units import counted
+
+# Open MPI's launcher sets many variables of its own, and gpupath-bench sets UCX_PROTO_INFO.
+_CHOSEN = re.compile(r"(?!UCX_PROTO_INFO)(UCX|MPICH|MV2)_\w+|NCCL_(?!DEBUG)\w+|GPUPATH_(CHUNK|NCCL_LOOPBACK)", re.ASCII)
 
 
 def command_of(run: Run) -> str:
@@ -18,7 +22,10 @@ def command_of(run: Run) -> str:
             kept.append(word)
     ranks, nodes = len(run.ranks), len({rank["host"] for rank in run.ranks})
     launcher = f"srun -N {nodes} -n {ranks} " if nodes > 1 else f"mpirun -np {ranks} " if ranks > 1 else ""
-    return f"{launcher}{program.rpartition('/')[2]} {shlex.join(kept)}".strip()
+    settings = (
+        f"{name}={shlex.quote(str(value))} " for name, value in run.environment.items() if _CHOSEN.fullmatch(name)
+    )
+    return f"{''.join(settings)}{launcher}{program.rpartition('/')[2]} {shlex.join(kept)}".strip()
 
 
 def _settings(run: Run) -> set[str]:

@@ -29,14 +29,14 @@ Metric time_metric(const std::string& name, double nanoseconds, const char* stat
 
 }  // namespace
 
-void Latencies::add_turn(std::span<const Cycle> cycles) {
+void Latencies::add_turn(std::span<const Cycle> cycles, realtime::Nanoseconds padding) {
     std::vector<realtime::Nanoseconds> latencies;
     latencies.reserve(cycles.size());
     for (const Cycle& cycle : cycles) {
-        all_.add(latencies.emplace_back(cycle.latency()));
+        all_.add(latencies.emplace_back(cycle.latency() - padding));
         misses_ += cycle.misses(period_) ? 1 : 0;
         if (trace_.size() < trace_cycles) {
-            trace_.push_back(static_cast<double>(cycle.latency()) / 1e3);
+            trace_.push_back(static_cast<double>(latencies.back()) / 1e3);
         }
     }
     const auto middle = latencies.begin() + std::ssize(latencies) / 2;

@@ -13,7 +13,8 @@ class Latencies {
   public:
     explicit Latencies(realtime::Nanoseconds period) : period_(period) {}
 
-    void add_turn(std::span<const realtime::Cycle> cycles);
+    // `padding` is time that each cycle spent on purpose, and does not count.
+    void add_turn(std::span<const realtime::Cycle> cycles, realtime::Nanoseconds padding = 0);
 
     [[nodiscard]] const Distribution& all() const { return all_; }
     // Their names begin with `prefix`.

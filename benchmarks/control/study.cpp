@@ -132,6 +132,11 @@ class Study {
             c_.warn("no-period", "the budget ended before a period had held; raise --budget or --miss-ppm");
             return {};
         }
+        if (held > failed + failed / 10) {
+            c_.warn("rough-period",
+                    "the budget ended during the search, so a period down to half of shortest_period may "
+                    "hold too; raise --budget or --miss-ppm");
+        }
         return {{.name = "shortest_period",
                  .scale = microseconds(),
                  .summary = {.value = static_cast<double>(held) / 1e3},
@@ -158,11 +163,12 @@ class Study {
             latencies.add_turn(cycles);
             phase.add_turn(loop_, cycles);
             // With no period to pace it, the idle loop has to take as long, in order to meet as many disturbances.
-            hold_ = period_ == 0 ? median_latency(cycles) - idle_latency_ : 0;
+            hold_ = period_ == 0 ? std::max<Nanoseconds>(median_latency(cycles) - idle_latency_, 0) : 0;
             if (const std::size_t owed = latencies.all().count(); owed > noise.all().count()) {
                 const std::size_t most = asked == 0 ? idle_.capacity() : asked - noise.all().count();
                 noise.add_turn(
-                    take_turn(idle_, {.period = period_, .cycles = owed - noise.all().count(), .most_cycles = most}));
+                    take_turn(idle_, {.period = period_, .cycles = owed - noise.all().count(), .most_cycles = most}),
+                    hold_);
             }
         } while (asked == 0 ? now() < stop_at : latencies.all().count() < asked);
 

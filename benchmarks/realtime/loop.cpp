@@ -168,13 +168,19 @@ void Loop::sense(const Turn& turn) {
 std::span<const Cycle> Loop::run(const Turn& turn) {
     begin(false);
     const Tag first = kernels::tag_after(tag_);
+    std::atomic<bool> placed = false;
     ThreadPool(std::max<int>(1, cpus_.size())).run([&](int thread) {
         std::optional<RealTimeThread> real_time;
         // However one thread leaves, the other must not wait for it.
         const std::shared_ptr<void> leaving(nullptr, [this](void*) { over_ = true; });
+        // On isolated CPUs the actuator starts on this one, and must be gone before the sensor takes it for good.
+        while (thread == 0 && cpus_.size() > 1 && !placed && !over_) {
+            std::this_thread::yield();
+        }
         if (!cpus_.empty()) {
             refusals_[thread] = real_time.emplace(cpus_[thread]).refusals();
         }
+        placed = true;
         thread == 0 ? sense(turn) : keep_actuating(first);
     });
     end();

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from matplotlib.figure import Figure
 
+from gpupath.plots import Key as Key
 from gpupath.plots import Setting as Setting
 from gpupath.plots import grouped as grouped
 from gpupath.plots import label_of as label_of
