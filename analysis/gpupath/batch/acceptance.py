@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gpupath import allocation, sites
+from gpupath import allocation
 from gpupath.batch import launcher, verdicts
-from gpupath.batch.job import Job, read
+from gpupath.batch.job import Job, expects_gpus, read
 from gpupath.batch.node import FINDINGS_FILE, Findings
 from gpupath.batch.verdicts import Node
 
@@ -59,7 +59,7 @@ def run(job: Job, partners: int) -> int:
     doubt = "the job was stopped"
     with job.stoppable():
         nodes = _each_alone(job)
-        faults = verdicts.own_faults(nodes, expects_gpus=sites.gpus_here() > 0)
+        faults = verdicts.own_faults(nodes, expects_gpus=expects_gpus())
         sound = {name: node.findings for name, node in nodes.items() if node.findings and not faults[name]}
         doubt = _in_pairs(job, sound, partners)
     links = verdict_on(job.results())

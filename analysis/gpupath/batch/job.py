@@ -6,14 +6,23 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from gpupath import allocation, bench, launch, processes, reader, suite
+from gpupath import allocation, bench, launch, pci, processes, reader, sites, suite
 from gpupath.errors import Refusal
 from gpupath.journal import new_suite_id
 from gpupath.results import Results
 
+GPUS_PER_NODE = "GPUPATH_GPUS_PER_NODE"
+
 
 def default_folder() -> Path:
     return Path("results") / f"{datetime.now():%Y%m%d-%H%M%S}-job{os.environ['SLURM_JOB_ID']}"
+
+
+def expects_gpus() -> bool:
+    """Whether it is a fault if CUDA finds none. NVIDIA's cards count even where Slurm does not know of them."""
+    if stated := os.environ.get(GPUS_PER_NODE):
+        return stated != "0"
+    return bool(sites.gpus_here() or pci.nvidia_cards(Path("/"))) or allocation.asked_for_gpus()
 
 
 def ranks_per_node() -> int:
