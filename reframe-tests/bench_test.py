@@ -28,7 +28,7 @@ from gpupath.errors import Refusal
 from gpupath.results import Case, Results
 
 Axes = dict[str, object]
-BUDGETS = {"quick": "0.3s", "full": "2s"}
+BUDGETS = {"quick": "0.3s", "full": "2s", "papers": "0.3s"}
 # The scales, which are also tags. The last two exist only where there are several nodes.
 ONE_NODE, TWO_NODES, ALL_NODES = "1_node", "2_nodes", "all_nodes"
 # Not every scheduler knows the exit status, so a batch job prints it.
@@ -50,7 +50,7 @@ def _references_in(file: str) -> list[reference_files.Reference]:
 
 
 class BenchTest(rfm.RunOnlyRegressionTest):
-    profile = parameter(list(BUDGETS))
+    profile = parameter(["quick", "full"])
     #: A folder for the records. Without one they go to ReFrame's output folder.
     records = variable(str, value="")
     #: Ties launches together, so that a case finds its ceiling.

@@ -8,7 +8,7 @@ from gpupath import fanout, reader
 from gpupath.figures.fanout import draw_paper_table
 from support import ROOT, bundled_mpi, in_nodes_of, value, verified_here
 
-HOST = "fanout --memory pageable --window 5 --budget 40ms"
+HOST = "fanout --memory pageable --window 5"
 FAULTS = [("corrupt", "mesh differs"), ("stale", "a replica applied"), ("error", "an error was injected")]
 # Two launches of one suite on a GPU, one of them over TCP.
 STORED = ROOT / "tests/data/h100-fanout.jsonl"
@@ -65,15 +65,19 @@ def test_the_table_leaves_out_what_is_not_comparable(stored, change):
 @pytest.mark.gpu
 @pytest.mark.usefixtures("with_mps")
 class TestOnTheGpu:
-    SMALL = "fanout --window 5 --vertices 150001 --budget 40ms"
+    SMALL = "fanout --window 5 --vertices 150001 --budget 40ms --timeout 20s"
     PATHS = "--path staged,staged-copy,pipelined,ipc,kernel --memory device"
+
+    def test_every_path_serves_two_replicas(self, bench):
+        cases = bench(3, f"{self.SMALL} {self.PATHS}").verified(10)
+        assert {case["evidence"]["initiator"] for case in cases if case["params"]["path"] == "kernel"} == {"kernel"}
 
     def test_the_paths_serve_a_tree_that_spans_nodes(self, bench):
         bench(4, f"{self.SMALL} {self.PATHS}", env=in_nodes_of(3)).verified(10)
 
     def test_mpi_and_nccl_serve_it(self, bench):
-        arguments = f"{self.SMALL} --path direct,nccl --memory device --send broadcast"
-        verified_here(bench(3, arguments, env={"GPUPATH_NCCL_LOOPBACK": "1"}), 2)
+        arguments = f"{self.SMALL} --path direct,nccl --memory device"
+        verified_here(bench(3, arguments, env={"GPUPATH_NCCL_LOOPBACK": "1"}), 4)
 
     def test_kernels_reach_the_other_kinds_of_memory(self, bench):
         verified_here(bench(2, f"{self.SMALL} --path staged --memory mapped,async"), 2)

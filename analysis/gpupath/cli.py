@@ -35,6 +35,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 class Profile(str, Enum):
     quick = "quick"
     full = "full"
+    papers = "papers"
 
 
 def _print_version(wanted: bool) -> None:

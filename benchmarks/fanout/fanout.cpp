@@ -121,6 +121,8 @@ void run(Case& c) {
 
     // The evidence comes from each slot's first use.
     scene.reset(0, stream);
+    stream.wait();
+    c.team().barrier();
     feed.play(scene, Feed::slots, stream);
     if (params.word("over") == "tcp") {
         need_tcp(c, path, {memory, memory, branch.children});

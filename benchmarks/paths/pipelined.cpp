@@ -17,19 +17,27 @@ struct Chunk {
     int peer;
     Buffer own;
     Buffer host;  // what MPI is given
+    bool repeat;  // the chunk before has staged these bytes, for another peer
     std::size_t mark = 0;
 
-    [[nodiscard]] bool copied() const { return own.kind->on_device && own.bytes > 0; }
+    [[nodiscard]] bool copied() const { return own.kind->on_device && own.bytes > 0 && !repeat; }
 };
 
-std::vector<Chunk> chunks_of(const std::vector<Message>& messages, std::size_t chunk) {
+// A buffer that goes to several peers is staged once, and each chunk goes to all of them before the next.
+std::vector<Chunk> chunks_of(const std::vector<Message>& messages, std::size_t chunk, bool sent) {
     const std::vector<Buffer> hosts = stand_ins(messages, pinned_memory);
     std::vector<Chunk> chunks;
-    for (std::size_t i = 0; i < messages.size(); ++i) {
-        const Buffer& whole = messages[i].buffer;
+    for (std::size_t first = 0, end = 1; first < messages.size(); first = end++) {
+        while (sent && end < messages.size() && repeats(messages[end], messages[end - 1])) {
+            ++end;
+        }
+        const Buffer& whole = messages[first].buffer;
         for (std::size_t offset = 0; offset == 0 || offset < whole.bytes; offset += chunk) {
             const std::size_t bytes = std::min(chunk, whole.bytes - offset);
-            chunks.push_back({messages[i].peer, whole.slice(offset, bytes), hosts[i].slice(offset, bytes)});
+            for (std::size_t i = first; i < end; ++i) {
+                chunks.push_back(
+                    {messages[i].peer, whole.slice(offset, bytes), hosts[first].slice(offset, bytes), i > first});
+            }
         }
     }
     return chunks;
@@ -39,8 +47,8 @@ class Pipelined final : public Exchange {
   public:
     Pipelined(Team& team, const Messages& messages, std::size_t chunk)
         : team_(team),
-          sends_(chunks_of(messages.sends, chunk)),
-          receives_(chunks_of(messages.receives, chunk)),
+          sends_(chunks_of(messages.sends, chunk, true)),
+          receives_(chunks_of(messages.receives, chunk, false)),
           requests_(team) {
         for (const auto* chunks : {&sends_, &receives_}) {
             for (const Chunk& each : *chunks) {
@@ -100,10 +108,11 @@ class Pipelined final : public Exchange {
             }
         }
         const Chunk& chunk = sends_[sent_];
-        if (!chunk.copied()) {
-            stream.wait();
-        } else if (!event_of(sent_).done()) {
+        if (chunk.copied() && !event_of(sent_).done()) {
             return;
+        }
+        if (!chunk.copied() && !chunk.repeat) {
+            stream.wait();
         }
         requests_.send(chunk.host, chunk.peer);
         ++sent_;

@@ -43,11 +43,9 @@ std::vector<Leg> legs_for(const std::vector<Message>& messages, bool host_copy) 
 std::vector<Leg> send_legs_for(const std::vector<Message>& messages, bool host_copy) {
     std::vector<Leg> legs = legs_for(messages, host_copy);
     for (std::size_t i = 1; i < legs.size(); ++i) {
-        const Message& own = messages[i];
-        const Message& before = messages[i - 1];
-        if (own.peer != before.peer && own.buffer.data() == before.buffer.data() &&
-            own.buffer.bytes == before.buffer.bytes) {
-            legs[i] = {.message = own, .pinned = legs[i - 1].pinned, .network = legs[i - 1].network, .repeat = true};
+        if (repeats(messages[i], messages[i - 1])) {
+            legs[i] = {
+                .message = messages[i], .pinned = legs[i - 1].pinned, .network = legs[i - 1].network, .repeat = true};
         }
     }
     return legs;

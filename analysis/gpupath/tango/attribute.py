@@ -15,6 +15,7 @@ VOLUME = 2**30
 BATCHES = 14
 BATCHES_FOR_INTERVAL = 6
 NOISY = 0.05
+PATIENCE = 30
 Metrics = dict[str, dict[str, Any]]
 
 
@@ -56,13 +57,15 @@ class _Batch:
 
 def _batch(device: Any, least_seconds: float, most_frames: int, period: float) -> _Batch:
     def next_after(number: int, reads: list[float]) -> frames.Pixels:
-        while True:
+        deadline = time.perf_counter() + PATIENCE + 4 * period
+        while time.perf_counter() < deadline:
             asked = time.perf_counter()
             pixels: frames.Pixels = device.read_attribute("frame").value
             reads.append(time.perf_counter() - asked)
             if frames.number_of(pixels) > number:
                 return pixels
             time.sleep(period / 16)
+        raise WrongData(f"the camera made no new frame for {PATIENCE} s")
 
     # The clock starts on a new frame's arrival, or the first period would be cut short.
     batch = _Batch(next_after(frames.number_of(next_after(-1, [])), []))

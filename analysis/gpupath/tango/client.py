@@ -62,8 +62,8 @@ def _by_fast_channel(device: Any, request: Request) -> str:
             cases = reader.read([output]).cases if output.exists() else []
         except Refusal as refusal:
             raise _NoFastChannel(str(refusal)) from None
-        # Wrong data is a finding, and no reason to try another way.
-        if cases and (cases[0].good or "wrong data" in cases[0].reason):
+        # A channel that connected and then failed is a finding, and no reason to try another way.
+        if output.exists() and not any(case.status == "skipped" for case in cases):
             return output.read_text()
         last_words = next(
             (line for line in said.splitlines() if "gpupath-bench" in line), "gpupath-bench gave no result"
@@ -115,6 +115,16 @@ def _measure(device: Any, request: Request) -> str:
     return _by_attribute(device, request, fallback)
 
 
+def _placed(records: str, device: Any) -> str:
+    """The client is one process, so only the device can say that a network lay between them."""
+    if device.info().server_host.split(".")[0] == socket.gethostname().split(".")[0]:
+        return records
+    lines = [json.loads(line) for line in records.splitlines()]
+    for case in (line for line in lines if line["record"] == "case"):
+        case["shape"]["nodes"] = 2
+    return "".join(json.dumps(line) + "\n" for line in lines)
+
+
 def pull(request: Request, settings: dict[str, int]) -> str:
     """The records. A camera that this starts, it also stops."""
     try:
@@ -127,7 +137,7 @@ def pull(request: Request, settings: dict[str, int]) -> str:
                 device.Start()
                 stack.callback(device.Stop)
             _list_properties(device)
-            return _measure(device, request)
+            return _placed(_measure(device, request), device)
     except tango.DevFailed as failure:
         raise Refusal(f"{request.url}: {failure.args[0].desc.strip().rpartition('Refusal: ')[2]}") from None
     except AttributeError as error:
