@@ -1,11 +1,10 @@
 // Each block projects its own sensors and drives its own coils, so every word crosses PCIe once.
-#include "kernels/control.hpp"
-#include "kernels/waiting.cuh"
+#include "kernels/control.cuh"
+#include "kernels/control_in_registers.cuh"
 
 namespace gpupath::kernels {
 namespace {
 
-constexpr int warp = 32;
 constexpr int loads = channels_per_block / warp;
 static_assert(2 * most_modes <= channels_per_block);
 
@@ -19,21 +18,6 @@ __device__ Slice slice_of(int channels) {
     const int each = ((channels - 1) / static_cast<int>(gridDim.x) / warp + 1) * warp;
     const int begin = min(channels, each * static_cast<int>(blockIdx.x));
     return {begin, min(each, channels - begin)};
-}
-
-// Returns false if it took too long.
-template <class Condition>
-__device__ bool await(std::uint64_t patience_ns, Condition met) {
-    constexpr unsigned polls_between_checks = 1024;
-    std::uint64_t start = 0;
-    for (unsigned polls = 1; !met(); ++polls) {
-        if (polls == polls_between_checks) {
-            start = nanoseconds();
-        } else if (polls % polls_between_checks == 0 && nanoseconds() - start > patience_ns) {
-            return false;
-        }
-    }
-    return true;
 }
 
 // A warp for each mode. Gain and phase are linear, so a block can apply them to its part of the sum.
@@ -142,26 +126,13 @@ __device__ bool respond(const ControlLaw& law, const ControlPorts& ports, Slice 
     return true;
 }
 
-__device__ void give_receipt(const ControlPorts& ports, Tag tag, std::uint64_t start) {
-    __syncthreads();
-    if (threadIdx.x == 0) {
-        const std::uint64_t receipt = (nanoseconds() - start) << 16 | tag;
-        if (ports.receipts_follow_outputs) {
-            // NOLINTNEXTLINE(portability-no-assembler): __threadfence_system would also drop the weights from L1
-            asm volatile("st.release.sys.u64 [%0], %1;" ::"l"(ports.receipts + blockIdx.x), "l"(receipt) : "memory");
-        } else {
-            uncached(ports.receipts[blockIdx.x]) = receipt;
-        }
-    }
-}
-
 // A block with no sensors still has to learn the tag, from the last one.
 __device__ const std::uint32_t* input_of_thread(const ControlLaw& law, const ControlPorts& ports, Slice sensors) {
     const auto thread = static_cast<int>(threadIdx.x);
     return thread < max(1, sensors.count) ? ports.in + min(sensors.begin + thread, law.inputs - 1) : nullptr;
 }
 
-__global__ void __launch_bounds__(channels_per_block)
+__global__ void __launch_bounds__(channels_per_block, 1)
     control_once(const ControlLaw law, const ControlPorts ports, std::uint64_t patience_ns) {
     __shared__ float samples[channels_per_block];  // NOLINT(modernize-avoid-c-arrays): shared memory
     __shared__ Tag tag;
@@ -180,7 +151,7 @@ __global__ void __launch_bounds__(channels_per_block)
     }
 }
 
-__global__ void __launch_bounds__(channels_per_block)
+__global__ void __launch_bounds__(channels_per_block, 1)
     control_persistent(const ControlLaw law, const ControlPorts ports, Tag tag, std::uint64_t patience_ns) {
     __shared__ float samples[channels_per_block];  // NOLINT(modernize-avoid-c-arrays): shared memory
     const Slice sensors = slice_of(law.inputs);
@@ -209,13 +180,17 @@ __global__ void __launch_bounds__(channels_per_block)
 }
 
 void once(const ControlLaw& law, const ControlPorts& ports, std::uint64_t patience_ns, StreamHandle stream) {
-    control_once<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, patience_ns);
+    if (!launch_in_registers<false>(law, ports, no_tag, patience_ns, stream)) {
+        control_once<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, patience_ns);
+    }
     check_launch("control_once");
 }
 
 void persist(const ControlLaw& law, const ControlPorts& ports, Tag first, std::uint64_t patience_ns,
              StreamHandle stream) {
-    control_persistent<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, first, patience_ns);
+    if (!launch_in_registers<true>(law, ports, first, patience_ns, stream)) {
+        control_persistent<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, first, patience_ns);
+    }
     check_launch("control_persistent");
 }
 

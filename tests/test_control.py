@@ -170,8 +170,10 @@ def test_several_ranks_are_refused(bench):
 def test_real_records_give_headlines_and_every_plot():
     results = reader.read([STORED])
     best, *crossings = control.headlines(results)
-    assert best.startswith("Control loop, 96 inputs, 64 outputs: cpu ") and "persistent" in best
-    assert any("the GPU beats one CPU core not at 256 inputs, but from" in line for line in crossings)
+    assert best == "Control loop, 96 inputs, 64 outputs: dmaph, persistent 2.65 us (p99 3.25 us)"
+    assert crossings == [
+        "Control loop, 256 outputs, 4 modes: the GPU beats one CPU core not at 2048 inputs, but from 8192 inputs"
+    ]
     names = {picture.name for picture in draw_all(results)}
     assert {f"control-{topic}" for topic in ("latency", "size", "cycles", "tail", "jitter")} <= names
     assert {reference.metric for reference in make(results)} == {"latency"}

@@ -244,7 +244,8 @@ TEST_CASE("the search finds the period at which the misses fall to the rate") {
 }
 
 TEST_CASE("the control kernels equal their twin, and a persistent one ends by itself" * doctest::test_suite("gpu")) {
-    for (const Rings rings : {Rings{3, 3, 1}, {96, 64, 4}, {257, 131, 64}, {31, 1001, 7}, {2100, 40, 19}}) {
+    for (const Rings rings :
+         {Rings{3, 3, 1}, {96, 64, 4}, {216, 127, 3}, {96, 64, 5}, {257, 131, 64}, {31, 1001, 7}, {2100, 40, 19}}) {
         CAPTURE(rings.inputs);
         const Law law(rings);
         gpu::Stream stream;
