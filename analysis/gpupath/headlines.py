@@ -47,4 +47,4 @@ def headlines(results: Results) -> Iterator[str]:
         yield from module.headlines(results)
     verdicts = Counter(claim.verdict for claim in papers.claims(results))
     if tested := verdicts["holds"] + verdicts["does not hold"]:
-        yield f"The papers: {verdicts['holds']} of {tested} tested claims hold; {verdicts['not tested']} were not tested"
+        yield f"The papers: {verdicts['holds']} of {tested} tested claims hold; {verdicts['not tested']} are untested"
