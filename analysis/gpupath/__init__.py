@@ -4,17 +4,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gpupath.frames import load as load
 
-__version__: str
+    __version__: str
+else:
+    # Importing either takes longer than all the rest of starting a launch or binding a rank.
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            from importlib.metadata import version
 
+            return version("gpupath")
+        if name == "load":
+            from gpupath import frames
 
-# Importing either takes longer than all the rest of starting a launch or binding a rank.
-def __getattr__(name: str) -> object:
-    if name == "__version__":
-        from importlib.metadata import version
-
-        return version("gpupath")
-    if name == "load":
-        from gpupath import frames
-
-        return frames.load
-    raise AttributeError(f"module 'gpupath' has no attribute '{name}'")
+            return frames.load
+        raise AttributeError(f"module 'gpupath' has no attribute '{name}'")

@@ -44,8 +44,10 @@ def table_of_calls(cases: list[Case]) -> Table:
     """The cases of one launch, the safe ones first."""
     cuda = cases[0].run.fields.get("cuda")
     driver = cuda.get("driver") if isinstance(cuda, dict) else None
+    title = "which calls are safe inside a real-time loop" + (f", on this driver for CUDA {driver}" if driver else "")
+    doubt = ". They shared a process, where one can look safer than it is; confirm with --process fresh"
     return Table(
-        "which calls are safe inside a real-time loop" + (f", on this driver for CUDA {driver}" if driver else ""),
+        title + (doubt if any(case.params.get("process") == "shared" for case in cases) else ""),
         ["call", "safe", "system calls per call", "repeats", "on first use", "warnings"],
         [_row(case) for case in sorted(_counted(cases), key=_enters)],
     )

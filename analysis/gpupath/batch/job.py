@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from gpupath import allocation, bench, launch, pci, processes, reader, sites, suite
+from gpupath import allocation, bench, launch, processes, reader, sites, suite
+from gpupath.doctor import pci
 from gpupath.errors import Refusal
 from gpupath.journal import new_suite_id
 from gpupath.results import Results
