@@ -26,7 +26,9 @@ int main(int argc, char** argv) {
         close_mapping();
     };
     const std::vector benchmarks{
-matrix_benchmark(), transfer_benchmark(), p2p_benchmark(), halo_benchmark(), pairs_benchmark(), control_benchmark(), syscalls_benchmark(), fanout_benchmark(), camera_benchmark(), record_benchmark(), playback_benchmark(), probe_benchmark(), 
-};
+        matrix_benchmark(), transfer_benchmark(), p2p_benchmark(),      halo_benchmark(),
+        pairs_benchmark(),  control_benchmark(),  syscalls_benchmark(), fanout_benchmark(),
+        camera_benchmark(), record_benchmark(),   playback_benchmark(), probe_benchmark(),
+    };
     return run_program(benchmarks, clean_up, argc, argv);
 }

@@ -86,7 +86,7 @@ def test_what_is_advised_is_never_much_slower_than_the_best(table):
 
 def test_only_launches_on_one_machine_with_one_stack_are_rivals():
     slow, quick = [p2p("direct", 8, 9)], [p2p("ipc", 8, 1)]
-    assert len(summarise(Results([launch(slow), launch(quick)])).advice) == 1
+    assert len(summarise(Results([launch(slow), launch(quick, environment={"OMPI_MCA_num_procs": "2"})])).advice) == 1
     for other, names in [
         ({"host": "n2"}, ["n1", "n2"]),
         ({"mpi": "MPICH 4"}, ["Open MPI v5", "MPICH 4"]),

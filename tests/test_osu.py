@@ -166,7 +166,9 @@ def test_the_records_hold_what_osu_printed(suite):
 def test_osu_is_drawn_beside_ours_and_is_in_no_headline(suite, bench, tmp_path):
     ours = bench(2, "p2p --test latency,bandwidth --src pageable --buffers per-slot,single --bytes 16,8K", env=NO_GPU)
     both = reader.read([suite, ours.file])
-    assert summarise(both).headlines == summarise(reader.read([ours.file])).headlines
+    assert [line.partition("] ")[2] for line in summarise(both).headlines] == summarise(
+        reader.read([ours.file])
+    ).headlines
     plot = next(plot for plot in PLOTS if (plot.benchmark, plot.metric) == ("p2p", "bandwidth"))
     [(_, figure)] = draw_curves(plot, plot.cases(both))
     curves = [[line.get_label() for line in axes.get_lines()] for axes in figure.axes]

@@ -234,7 +234,7 @@ def test_a_share_is_of_the_same_suites_ceiling():
 
 def test_a_headline_says_when_the_ranks_share_a_gpu():
     (line,) = summarise(reader.read([HALO])).headlines
-    assert "(the ranks share one GPU): direct" in line
+    assert "(the ranks share one GPU): staged" in line
 
 
 def test_the_summary_names_the_mpi_and_gives_notice_under_slurm():

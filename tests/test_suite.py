@@ -58,7 +58,8 @@ def test_plain_reframe_runs_every_test_and_never_two_at_once(tmp_path):
         launcher, moment = line.split()
         times.setdefault(launcher, []).append(float(moment))
     spans = sorted((min(moments), max(moments)) for moments in times.values())
-    assert len(spans) >= len(tests)
+    # A test that is skipped in its set-up starts nothing.
+    assert len(spans) >= sum(test["jobid"] is not None for test in tests) > 20
     assert all(earlier[1] <= later[0] for earlier, later in pairwise(spans))
 
 

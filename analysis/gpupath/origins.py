@@ -1,11 +1,17 @@
 """Tells apart the runs, machines and MPI builds in a set of results, and names each by what differs."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 
 from gpupath.results import Results, Run
 from gpupath.units import counted
 
+# Variables that differ from one launch to the next, or only say where things are.
+INCIDENTAL = re.compile(
+    r"SLURM_|CUDA_VISIBLE_DEVICES|CUDA_MPS_\w+_DIRECTORY|GPUPATH_(BENCH|TEST_)"
+    r"|OMPI_MCA_(initial_wdir|num_procs|cpu_type|PREFIXES|orte_|ess|pmix|shmem_RUNTIME)"
+)
 _SETTINGS = ("UCX_", "OMPI_MCA_", "NCCL_", "MPICH_", "MV2_", "GPUPATH_CHUNK")
 _LONGEST_LABEL = 60
 
@@ -19,7 +25,8 @@ def _cards(runs: Iterable[Run], key: str) -> tuple[str, ...]:
 
 
 def _settings(run: Run) -> set[str]:
-    return {f"{name}={value}" for name, value in run.environment.items() if name.startswith(_SETTINGS)}
+    chosen = (name for name in run.environment if name.startswith(_SETTINGS) and not INCIDENTAL.match(name))
+    return {f"{name}={run.environment[name]}" for name in chosen}
 
 
 def _identities(run: Run) -> set[int]:

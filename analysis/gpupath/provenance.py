@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from gpupath.origins import INCIDENTAL
 from gpupath.results import Results, Run
 from gpupath.summary import describe_mpi
 from gpupath.units import counted
@@ -29,7 +30,7 @@ def command_of(run: Run) -> str:
 
 
 def _settings(run: Run) -> set[str]:
-    return {f"{name}={value}" for name, value in run.environment.items()}
+    return {f"{name}={value}" for name, value in run.environment.items() if not INCIDENTAL.match(name)}
 
 
 def provenance_of(results: Results) -> dict[str, list[str]]:
@@ -54,6 +55,7 @@ def provenance_of(results: Results) -> dict[str, list[str]]:
         note("MPI", describe_mpi(run))
         note("gpupath", run.fields.get("version"))
         note("Mapped memory", *(case.evidence.get("provider") for case in run.cases))
+        note("Slurm job", run.environment.get("SLURM_JOB_ID"))
         note("Environment", *shared)
         note("Environment of some launches", *_settings(run) - shared)
     note("Imported", *(run.source.get("file") for run in results.runs if run.imported))

@@ -75,7 +75,8 @@ def _machine(results: Results) -> list[str]:
 def _machines(origins: dict[str, Results]) -> list[str]:
     described = {name: tuple(_machine(part)) for name, part in origins.items()}
     if len(set(described.values())) == 1:
-        return list(next(iter(described.values())))
+        runs = [f"{len(origins)} runs: {'; '.join(islice(origins, MOST_ORIGINS))}"] if len(origins) > 1 else []
+        return [*next(iter(described.values())), *runs]
     return [f"[{name}] {'; '.join(lines)}" for name, lines in islice(described.items(), MOST_ORIGINS)]
 
 

@@ -118,9 +118,9 @@ std::string file_system_of(const std::filesystem::path& path) {
     while (const mntent* mount = mounts ? getmntent(mounts.get()) : nullptr) {
         const std::string folder = mount->mnt_dir;
         if (folder.size() >= longest && place.starts_with(folder == "/" ? folder : folder + "/")) {
-longest = folder.size();
-type = mount->mnt_type;
-}
+            longest = folder.size();
+            type = mount->mnt_type;
+        }
     }
     return type;
 }

@@ -1,11 +1,11 @@
 """What else differs between two sides: versions, machines, settings, and the way that the bytes went."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from gpupath.origins import INCIDENTAL
 from gpupath.results import UNKNOWN, Case, Run
 
 Facts = frozenset[tuple[str, str]]
@@ -18,11 +18,6 @@ _WARNING = "warning "
 # These describe the figure, and not the system.
 _NO_CAUSES = ("noisy", "unchecked")
 _VARIABLE = "$"
-# These differ from one launch to the next, or only say where things are.
-_INCIDENTAL = re.compile(
-    r"SLURM_|CUDA_VISIBLE_DEVICES|CUDA_MPS_\w+_DIRECTORY|GPUPATH_(BENCH|TEST_)"
-    r"|OMPI_MCA_(initial_wdir|num_procs|PREFIXES|orte_|ess|pmix|shmem_RUNTIME)"
-)
 
 
 class Difference(NamedTuple):
@@ -58,7 +53,7 @@ def of_run(run: Run) -> Facts:
             *(("GPU", gpu.get("name")) for rank in run.ranks if (gpu := rank.get("gpu"))),
             *(("card", gpu.get("uuid")) for rank in run.ranks if (gpu := rank.get("gpu"))),
             (_VARIABLE, "recorded"),
-            *((_VARIABLE + name, value) for name, value in run.environment.items() if not _INCIDENTAL.match(name)),
+            *((_VARIABLE + name, value) for name, value in run.environment.items() if not INCIDENTAL.match(name)),
         ]
     )
 
