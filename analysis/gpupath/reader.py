@@ -12,6 +12,8 @@ from pathlib import Path
 from sys import intern
 from typing import Any, TextIO, TypeVar
 
+import orjson
+
 from gpupath.errors import Refusal
 from gpupath.results import Case, Metric, Params, Results, Run
 from gpupath.units import format_bytes
@@ -72,7 +74,10 @@ def _metric(name: str, record: Any) -> Metric:
         _get(record["ceiling"], "direction", str)
         _number(record["ceiling"].get("factor"), "ceiling's factor", name)
     low, high = _number(interval[0], "interval", name), _number(interval[1], "interval", name)
-    return Metric(value, intern(unit), low, high, _shared(record))
+    for key in ("unit", "better", "statistic"):
+        if type(word := record.get(key)) is str:
+            record[key] = intern(word)
+    return Metric(value, intern(unit), low, high, record)
 
 
 def _case(run: Run, record: dict[str, Any]) -> Case:
@@ -169,6 +174,14 @@ def runs_of(file: Path, records: Iterable[dict[str, Any]]) -> list[Run]:
     return list(runs.values())
 
 
+def _parsed(line: str) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:
+        # Python's own is slower, but takes NaN and odd text, so that the checks can name them.
+        return json.loads(line)
+
+
 def _read_lines(file: Path, lines: Iterable[str]) -> list[Run]:
     runs: dict[str, Run] = {}
     size = 0
@@ -179,7 +192,7 @@ def _read_lines(file: Path, lines: Iterable[str]) -> list[Run]:
         if not (line := padded.strip().lstrip("\ufeff")):
             continue
         try:
-            _add(runs, file, json.loads(line))
+            _add(runs, file, _parsed(line))
         except (ValueError, RecursionError):
             if padded.endswith(("\n", "\r")) or all(run.ended for run in runs.values()):
                 raise Refusal(f"{file}:{number}: not a line of JSON, as gpupath-bench --output writes") from None

@@ -34,6 +34,7 @@ class Gpupath(PythonPackage, CudaPackage):
     depends_on("py-jinja2@3.1:", type="run")
     depends_on("py-matplotlib@3.7:", type="run")
     depends_on("py-numpy@1.24:", type="run")
+    depends_on("py-orjson@3.9:", type="run")
     depends_on("py-pandas@2:", type="run")
     depends_on("py-typer@0.12:", type="run")
     depends_on("reframe@4.9:4", type="run")
