@@ -172,7 +172,8 @@ def test_osu_is_drawn_beside_ours_and_is_in_no_headline(suite, bench, tmp_path):
     plot = next(plot for plot in PLOTS if (plot.benchmark, plot.metric) == ("p2p", "bandwidth"))
     [(_, figure)] = draw_curves(plot, plot.cases(both))
     curves = [[line.get_label() for line in axes.get_lines()] for axes in figure.axes]
-    assert curves == 2 * [["direct", "OSU, MVAPICH 4.1"]] + 2 * [["OSU, MVAPICH 4.1"]]
+    own = f"direct [{both.runs[-1].origin}]"
+    assert curves == 2 * [[own, "OSU, MVAPICH 4.1"]] + 2 * [["OSU, MVAPICH 4.1"]]
     assert "OSU's figures are means" in " ".join(figure.get_supxlabel().split())
     assert "OSU, MVAPICH 4.1" in (suite / "figures/p2p-latency.svg").read_text()
 

@@ -271,11 +271,10 @@ class UcpWorker final : public Worker {
         }
         // UCX would warn of each message that nobody took.
         ucp_tag_recv_info_t found{};
-        while (ucp_tag_message_h message = UCX(ucp_tag_probe_nb)(worker_.get(), 0, 0, 1, &found)) {
+        while (ucp_tag_message_h message = probe_(worker_.get(), 0, 0, 1, &found)) {
             const ucp_request_param_t plain{};
-            if (void* request = UCX(ucp_tag_msg_recv_nbx)(worker_.get(), nullptr, 0, message, &plain);
-                UCS_PTR_IS_PTR(request)) {
-                UCX(ucp_request_free)(request);
+            if (void* request = receive_probed_(worker_.get(), nullptr, 0, message, &plain); UCS_PTR_IS_PTR(request)) {
+                free_request_(request);
             }
         }
     }
@@ -389,6 +388,8 @@ class UcpWorker final : public Worker {
     decltype(&ucp_request_free) free_request_ = UCX(ucp_request_free);
     decltype(&ucp_request_cancel) cancel_request_ = UCX(ucp_request_cancel);
     decltype(&ucp_worker_progress) progress_ = UCX(ucp_worker_progress);
+    decltype(&ucp_tag_probe_nb) probe_ = UCX(ucp_tag_probe_nb);
+    decltype(&ucp_tag_msg_recv_nbx) receive_probed_ = UCX(ucp_tag_msg_recv_nbx);
 
     // The order matters: keys go before the worker, which closes the connections, and memory after it.
     std::string heard_;

@@ -44,7 +44,7 @@ def _curves(plot: Plot, cases: list[Case]) -> Iterator[Curve]:
         in_colour[colour_of(name)] += 1
         for origin, part in grouped(own, lambda case: case.run.origin).items():
             yield Curve(
-                f"{name} [{origin}]" if len(origins) > 1 else name,
+                f"{name} [{origin}]" if len(origins) > 1 and not name.endswith(f", {origin}") else name,
                 colour_of(name),
                 MARKERS[(place_of(name) + variant + origins.index(origin) // len(LINES)) % len(MARKERS)],
                 LINES[(origins.index(origin) if len(origins) > 1 else variant) % len(LINES)],
