@@ -209,6 +209,30 @@ def test_a_new_protocol_makes_a_large_change_a_finding_despite_noise(versus):
     assert "      protocol: eager -> rendezvous\n" in output
 
 
+def with_cores_apart(ns, slower, **evidence):
+    return curve(lambda _: slower, evidence={"cache_line_low_ns": ns, "cache_line_high_ns": ns + 2} | evidence)
+
+
+def test_cores_that_wandered_apart_leave_in_doubt_what_they_can_explain_and_no_more(versus):
+    near = with_cores_apart(50, 1)
+    status, output = versus(near, with_cores_apart(235, 3))
+    assert (status, output.splitlines()[0]) == (0, "No regression found: 1 size range in doubt")
+    assert "a cache line between the ranks' cores: 50 ns -> 237 ns" in output
+    assert not compared([with_cores_apart(235, 3)], [near]).changes
+    for ns, slower in ((235, 8), (55, 3), (20, 3)):
+        assert ranges(compared([near], [with_cores_apart(ns, slower)])) == [(SIZES[0], SIZES[-1])]
+    assert compared([curve()], [with_cores_apart(235, 3)]).regressed
+    assert compared([with_cores_apart(50, 1, protocol="a")], [with_cores_apart(235, 3, protocol="b")]).regressed
+
+
+@pytest.mark.parametrize("new", [{"cpu": "another"}, {"ranks": [{"host": "n1", "cpus": "64"}]}])
+def test_cores_that_were_put_apart_are_a_regression_with_its_cause(tmp_path, new):
+    old = {"cpu": "one", "ranks": [{"host": "n1", "cpus": "1"}]}
+    before = write(tmp_path / "a.jsonl", records("a", with_cores_apart(50, 1), **old))
+    status, output = compare(before, write(tmp_path / "b.jsonl", records("b", with_cores_apart(235, 3), **old | new)))
+    assert (status, "cores: 50 ns -> 237 ns" in output) == (1, True)
+
+
 def test_tails_counts_shares_and_conditions_are_not_compared():
     def control(factor, latency):
         kinds = {"p99": "percentile", "jitter": "range", "worst": "maximum", "host_latency": "median"}

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from gpupath import bench as program
 from support import bundled_mpi, in_nodes_of, warnings
 
 PING = "p2p --src pageable --test latency"
+CACHE_LINE = ("cache_line_low_ns", "cache_line_ns", "cache_line_high_ns")
 COLLECTIVES_ON_UCX = {"OMPI_MCA_coll_ucc_enable": "1", "OMPI_MCA_coll_ucc_priority": "100"}
 
 
@@ -85,6 +87,23 @@ class TestUcx:
 def test_the_locality_covers_every_ranks_neighbours(bench):
     (case,) = bench(3, "halo --memory pageable --cells 9", env=in_nodes_of(2)).verified(1)
     assert (case["shape"]["nodes"], case["evidence"]["locality"]) == (2, "network,same-node")
+
+
+def test_the_distance_of_two_cores_is_given_only_where_both_ran_on_one_node(bench):
+    def distance(outcome):
+        [case] = outcome.verified(1)
+        return [case["evidence"][key] for key in CACHE_LINE if key in case["evidence"]], warnings(case)
+
+    def pages():
+        return set(Path("/dev/shm").glob("gpupath-*"))
+
+    before = pages()
+    # Other work on the machine can keep the two ranks from running at once.
+    tries = (distance(bench(2, f"{PING} --bytes 8")) for _ in range(10))
+    found = next(times for times, _ in tries if times)
+    assert len(found) == 3
+    assert 0 < found[0] <= found[1] <= found[2]
+    assert pages() == before
 
 
 def test_a_low_limit_on_locked_memory_is_warned_of(bench):

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "benchmarks/harness/thread_pool.hpp"
+#include "benchmarks/p2p/cache_line.hpp"
 #include "benchmarks/paths/endpoint.hpp"
 
 namespace gpupath {
@@ -90,6 +91,30 @@ Ceiling ceiling_of(const Case& c) {
     return {to_gpu ? "h2d" : "d2h"};
 }
 
+// Between host buffers on one node the distance of the two cores sets the figure, so it is sampled with every batch.
+Timing measure(Case& c, Measurement work) {
+    const int peer = c.ranks() / 2;
+    if (memory_kind(c.params().word("src")).on_device || memory_kind(c.params().word("dst")).on_device ||
+        c.world().locality(0, peer, false) != "same-node") {
+        return c.measure(work);
+    }
+    CacheLine line(c.team(), peer);
+    work.check = [&line, check = work.check](const Batch& batch) {
+        line.sample();
+        return check(batch);
+    };
+    Timing timing = c.measure(work);
+    if (const std::vector<double> seconds = line.seconds(); !seconds.empty()) {
+        const auto ns = [&](double share) {
+            return static_cast<std::int64_t>(std::round(1e9 * quantile(seconds, share)));
+        };
+        c.evidence("cache_line_low_ns", ns(0.25));
+        c.evidence("cache_line_ns", ns(0.5));
+        c.evidence("cache_line_high_ns", ns(0.75));
+    }
+    return timing;
+}
+
 Measurement trips(const Path& path, const Seat& seat, Endpoint& here) {
     Measurement work = here.checked_measurement();
     work.keeps_time = seat.first;
@@ -110,7 +135,7 @@ void latency(Case& c, const Path& path, const Seat& seat, Endpoint& here) {
             stream.wait();
         }
     };
-    c.report("latency", c.measure(trip).whole, microseconds(0.5));
+    c.report("latency", measure(c, trip).whole, microseconds(0.5));
 }
 
 // One kernel on each side makes all the trips of a sample.
@@ -158,7 +183,7 @@ void streaming(Case& c, const Path& path, const Seat& seat, Endpoint& here, cons
         stream.wait();
         reply->run(stream);
     };
-    const Timing timing = c.measure(flow);
+    const Timing timing = measure(c, flow);
 
     const auto messages = static_cast<double>(window.messages) * (both_ways ? 2 : seat.pairs);
     const double bytes = messages * static_cast<double>(window.bytes);

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from statistics import fmean, median, median_high
 from typing import NamedTuple
 
-from gpupath.compare import noise, setup
+from gpupath.compare import cores, noise, setup
 from gpupath.compare.matching import Pair
 from gpupath.compare.sides import Entry, Key, Reading, higher_is_better
 
@@ -69,6 +69,12 @@ class Figure:
 
     def beyond(self, sign: int) -> bool:
         return sign * self.change > self.threshold
+
+    def stands_out(self, sign: int) -> bool:
+        """Beyond the threshold, and beyond what the place of the cores explains."""
+        return self.beyond(sign) and (
+            self.rerouted or sign * self.change > self.threshold + cores.by_chance(self.pair, sign)
+        )
 
     def chance(self, sign: int) -> float:
         return noise.tail(sign * self.change / self.error, _FREEDOM)
@@ -228,7 +234,7 @@ def _explained(curve: Curve, stretch: list[Figure], sign: int) -> bool:
 def _windows(curve: Curve, sign: int) -> Iterator[tuple[float, list[Figure]]]:
     """Each few neighbouring sizes that are all beyond the threshold, and the chance that noise did it."""
     # Disturbances only slow a run down, so a side that can still reach the other's speed is not slower.
-    for beyond, group in groupby(curve.figures, lambda f: f.beyond(sign) and f.at_best > abs(f.change) / 3):
+    for beyond, group in groupby(curve.figures, lambda f: f.stands_out(sign) and f.at_best > abs(f.change) / 3):
         if not beyond or _explained(curve, stretch := list(group), sign):
             continue
         changes, variances = [sign * f.change for f in stretch], [f.error**2 for f in stretch]
@@ -257,7 +263,7 @@ def _find(curves: list[Curve], sign: int) -> None:
     for curve in curves:
         for ordered in (curve.figures, curve.figures[::-1]):
             for inside, beside in pairwise(ordered):
-                if inside.verdict == sign and beside.beyond(sign) and beside.chance(sign) < _NEIGHBOUR_RISK:
+                if inside.verdict == sign and beside.stands_out(sign) and beside.chance(sign) < _NEIGHBOUR_RISK:
                     beside.verdict = sign
 
 

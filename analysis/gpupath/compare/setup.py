@@ -14,6 +14,7 @@ _WAYS = (
     *("transport", "protocol", "lanes", "locality", "pml", "initiator", "off_node", "mps", "provider", "chunk"),
     *("window", "host_code", "io", "file_system", "sched_fifo"),
 )
+_MODEL, _BINDING = "CPU", "CPUs of a rank"
 _WARNING = "warning "
 # These describe the figure, and not the system.
 _NO_CAUSES = ("noisy", "unchecked")
@@ -47,9 +48,9 @@ def of_run(run: Run) -> Facts:
             *((f"MPI's {name}", run.mpi.get(name)) for name in ("path", "cuda_aware")),
             *((f"CUDA {name}", value) for name, value in _part(run, "cuda").items()),
             *_part(run, "sampling").items(),
-            ("CPU", run.fields.get("cpu")),
+            (_MODEL, run.fields.get("cpu")),
             *(("hosts", rank["host"]) for rank in run.ranks),
-            *(("CPUs of a rank", rank.get("cpus")) for rank in run.ranks),
+            *((_BINDING, rank.get("cpus")) for rank in run.ranks),
             *(("GPU", gpu.get("name")) for rank in run.ranks if (gpu := rank.get("gpu"))),
             *(("card", gpu.get("uuid")) for rank in run.ranks if (gpu := rank.get("gpu"))),
             (_VARIABLE, "recorded"),
@@ -91,6 +92,10 @@ def new_ways(baseline: list[Facts], candidate: list[Facts]) -> list[Difference]:
     """Ways that no run of the one side shares with a run of the other."""
     changed = differences(baseline, candidate) if baseline != candidate else []
     return [each for each in changed if each.name in _WAYS and set(each.baseline).isdisjoint(each.candidate)]
+
+
+def other_cpus(baseline: list[Facts], candidate: list[Facts]) -> bool:
+    return any(each.name in (_MODEL, _BINDING) for each in differences(baseline, candidate))
 
 
 @lru_cache(maxsize=1024)

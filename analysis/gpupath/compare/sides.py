@@ -49,6 +49,8 @@ class Entry:
     #: One for each run that measured it.
     conditions: list[Facts] = field(default_factory=list)
     setups: list[Facts] = field(default_factory=list)
+    #: For each run that has them: the quartiles of a cache line's time between the ranks' cores, in ns.
+    cache_lines: tuple[tuple[float, float], ...] = ()
     #: The reasons.
     failed: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
@@ -95,6 +97,11 @@ def _reading(metric: Metric, *, imported: bool) -> Reading:
     return Reading(value, float(mean) if usable and mean else value, abs(reach) / 2, rounding)
 
 
+def _cache_line(case: Case) -> tuple[tuple[float, float], ...]:
+    low, high = (case.evidence.get(f"cache_line_{end}_ns") for end in ("low", "high"))
+    return ((low, high),) if type(low) is int and type(high) is int and 0 < low <= high < 10**9 else ()
+
+
 @lru_cache(maxsize=4096)
 def _shared(item: Any) -> Any:
     """Most cases have the same settings and conditions, and share one copy."""
@@ -123,6 +130,7 @@ def side_of(results: Results) -> Side:
                 seen.add(key)
                 entry.conditions.append(_shared(setup.of_case(case)))
                 entry.setups.append(facts)
+                entry.cache_lines += _cache_line(case)
                 for name, metric in _results_of(case).items():
                     readings = entry.readings.setdefault(_shared((name, metric.unit)), [])
                     readings.append(_reading(metric, imported=run.imported))

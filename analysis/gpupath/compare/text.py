@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import expm1
 from typing import Any
 
-from gpupath.compare import setup
+from gpupath.compare import cores, setup
 from gpupath.compare.changes import Change, Figure
 from gpupath.compare.comparison import Comparison
 from gpupath.compare.matching import Fate, describe
@@ -41,9 +41,10 @@ def _conditions(change: Change) -> list[Difference]:
         for name, *sides in setup.differences(pair.baseline.conditions, pair.candidate.conditions):
             for known, values in zip(found.setdefault(name, (set(), set())), sides, strict=True):
                 known.update(values)
+    most = max(change.figures, key=lambda figure: abs(figure.change))
     return [
         Difference(name, tuple(sorted(old)), tuple(sorted(new))) for name, (old, new) in found.items() if old != new
-    ]
+    ] + cores.difference(most.pair, 1 if most.change > 0 else -1)
 
 
 def _amount(figures: list[Figure]) -> str:
