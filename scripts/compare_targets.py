@@ -24,7 +24,7 @@ from gpupath.results import Results, Run
 ROOT = Path(__file__).resolve().parents[1]
 CLUSTER = ROOT / "slurm/test-cluster"
 P2P = ["p2p", "--src=pageable", "--test=latency,bandwidth"]
-# Runs on a side. The targets are for three or more; the others show what fewer can do.
+# Runs of the baseline and of the candidate.
 SETS = ((1, 1), (5, 1), (3, 3), (5, 5))
 # Makes one run, harmed or not, in a file.
 Runner = Callable[[bool, Path], None]
@@ -101,7 +101,7 @@ def judge(system: str, folder: Path) -> bool:
             for candidate in stretches(harmed, after)
         ]
         met = 20 * sum(alarms) <= len(alarms) and all(caught)
-        all_met &= met or after < 3
+        all_met &= met
         print(
             f"  {before} against {after}: {sum(alarms)} false alarms in {len(alarms)}, "
             f"harm caught in {sum(caught)} of {len(caught)}: {'met' if met else 'MISSED'}"

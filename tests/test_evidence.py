@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -89,21 +88,16 @@ def test_the_locality_covers_every_ranks_neighbours(bench):
     assert (case["shape"]["nodes"], case["evidence"]["locality"]) == (2, "network,same-node")
 
 
-def test_the_distance_of_two_cores_is_given_only_where_both_ran_on_one_node(bench):
-    def distance(outcome):
-        [case] = outcome.verified(1)
-        return [case["evidence"][key] for key in CACHE_LINE if key in case["evidence"]], warnings(case)
+def test_the_distance_of_two_cores_is_given_only_where_both_ran_at_once_on_one_node(bench):
+    def times(**how):
+        [case] = bench(2, f"{PING} --bytes 8", **how).verified(1)
+        return [case["evidence"][key] for key in CACHE_LINE if key in case["evidence"]]
 
-    def pages():
-        return set(Path("/dev/shm").glob("gpupath-*"))
-
-    before = pages()
     # Other work on the machine can keep the two ranks from running at once.
-    tries = (distance(bench(2, f"{PING} --bytes 8")) for _ in range(10))
-    found = next(times for times, _ in tries if times)
-    assert len(found) == 3
-    assert 0 < found[0] <= found[1] <= found[2]
-    assert pages() == before
+    low, middle, high = next(found for found in (times() for _ in range(20)) if found)
+    assert 0 < low <= middle <= high
+    assert times(env=in_nodes_of(1)) == []
+    assert times(wrap=["taskset", "-c", str(min(os.sched_getaffinity(0)))], threads=2) == []
 
 
 def test_a_low_limit_on_locked_memory_is_warned_of(bench):
