@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -35,7 +36,7 @@ def cost(source: Path, cases: int) -> tuple[float, float]:
         write_copies(source, cases, file)
         command = [sys.executable, "-m", "gpupath", "report", str(file), "--output", f"{name}/report"]
         start = time.monotonic()
-        _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.executable, command), 0)
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
         seconds, memory = time.monotonic() - start, 1024 * usage.ru_maxrss
         if status:
             sys.exit("the report failed")
@@ -46,7 +47,7 @@ def cost(source: Path, cases: int) -> tuple[float, float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("records", type=Path, help="a folder with a suite's records")
-    parser.add_argument("--tenfold", action="store_true", help="also a million cases, which need about 8 GB")
+    parser.add_argument("--tenfold", action="store_true", help="also a million cases, which need up to 10 GB")
     given = parser.parse_args()
     first = cost(given.records, 100_000)
     met = first[0] < MOST_SECONDS and first[1] < MOST_BYTES

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from contextlib import suppress
 
 import pytest
@@ -10,7 +11,7 @@ from gpupath.ceilings import Ceilings
 from gpupath.errors import Refusal
 from gpupath.summary import summarise
 from gpupath.tables import as_csv
-from support import STORED
+from support import ROOT, STORED
 
 SAMPLE = STORED / "halo.jsonl"
 reuses_tmp_path = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -116,3 +117,18 @@ def test_any_value_anywhere_is_read_or_refused(tmp_path, data):
         results = read(tmp_path, changed)
         assert summarise(results).as_text()
         assert as_csv(results, Ceilings(results)).startswith("suite,run,benchmark")
+
+
+@pytest.mark.parametrize("folder", ["papers", "h200-a"])
+def test_records_take_at_most_four_times_their_size_in_memory(folder):
+    files = sorted((ROOT / "examples" / folder).glob("*.jsonl"))
+    # The words are shared with any later records.
+    first = reader.read(files)
+    tracemalloc.start()
+    try:
+        again = reader.read(files)
+        memory, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert len(again.cases) == len(first.cases) > 100
+    assert memory < 4 * sum(file.stat().st_size for file in files)

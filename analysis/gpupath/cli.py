@@ -1,5 +1,6 @@
 """The gpupath command."""
 
+import gc
 import json
 import re
 import sys
@@ -233,3 +234,6 @@ def main() -> None:
     except Refusal as refusal:
         print(f"gpupath: {refusal}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        # Python would spend seconds on freeing many records one by one before it exits.
+        gc.freeze()

@@ -1,6 +1,7 @@
 """What the records of `control` say: who ran, how their latencies were spread, and who won."""
 
 import math
+from array import array
 from collections.abc import Iterator
 
 from gpupath.advice import SPOILING, clearly_beats
@@ -35,7 +36,7 @@ def column(metric: Metric, table: str, name: str) -> list[float]:
     """Empty unless it is there and holds only figures."""
     columns = metric.fields.get(table)
     values = columns.get(name) if isinstance(columns, dict) else None
-    usable = isinstance(values, list) and all(type(v) in (int, float) and 0 <= v < math.inf for v in values)
+    usable = isinstance(values, list | array) and all(type(v) in (int, float) and 0 <= v < math.inf for v in values)
     return list(values) if usable and values else []
 
 

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,6 +65,11 @@ def _shared(record: dict[str, Any]) -> dict[str, Any]:
     return {intern(key): intern(value) if type(value) is str else value for key, value in record.items()}
 
 
+def _packed(column: Any) -> Any:
+    """A list of floats takes four times the memory."""
+    return array("d", column) if type(column) is list and set(map(type, column)) == {float} else column
+
+
 def _metric(name: str, record: Any) -> Metric:
     unit = _get(record, "unit", str)
     value = _number(record.get("value"), "value", name)
@@ -77,6 +83,9 @@ def _metric(name: str, record: Any) -> Metric:
     for key in ("unit", "better", "statistic"):
         if type(word := record.get(key)) is str:
             record[key] = intern(word)
+    for key in ("histogram", "trace"):
+        if type(table := record.get(key)) is dict:
+            record[key] = {heading: _packed(column) for heading, column in table.items()}
     return Metric(value, intern(unit), low, high, record)
 
 
@@ -85,14 +94,18 @@ def _case(run: Run, record: dict[str, Any]) -> Case:
     if status not in ("ok", "skipped", "failed"):
         raise _Malformed(f"unknown status '{status}'")
     shape = _get(record, "shape", dict)
+    params = _params(record.get("params"))
+    # Cases mostly come in the plan's order, and then need no copy of its line.
+    if run.planned[len(run.cases) : len(run.cases) + 1] == [params]:
+        run.planned[len(run.cases)] = params
     return Case(
         run=run,
-        benchmark=_get(record, "benchmark", str),
-        params=_params(record.get("params")),
+        benchmark=intern(_get(record, "benchmark", str)),
+        params=params,
         shape={name: _get(shape, name, int) for name in ("ranks", "nodes", "gpus")},
-        status=status,
+        status=intern(status),
         verified=_get(record, "verified", bool, False),
-        reason=_get(record, "reason", str, ""),
+        reason=intern(_get(record, "reason", str, "")),
         metrics={intern(name): _metric(name, metric) for name, metric in _get(record, "metrics", dict, {}).items()},
         evidence=_shared(_get(record, "evidence", dict, {})),
         warnings=_shared({_get(w, "code", str): _get(w, "message", str) for w in _get(record, "warnings", list, [])}),

@@ -17,7 +17,7 @@ class Metric:
     unit: str
     low: float
     high: float
-    # The whole object, with the statistics that are not named above.
+    # The whole object, with the statistics that are not named above. Histograms and traces hold arrays.
     fields: dict[str, Any]
 
 
