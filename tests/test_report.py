@@ -22,7 +22,7 @@ from gpupath.results import Results
 from gpupath.summary import summarise
 from gpupath.units import format_bytes, format_figure, format_quantity
 from made_up import launch, p2p
-from support import STORED, gpupath
+from support import ROOT, STORED, gpupath
 
 HALO = STORED / "halo.jsonl"
 
@@ -47,6 +47,13 @@ def in_browser(page, tmp_path, script):
     options += ["--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=500,900", "--dump-dom"]
     dom = subprocess.run([browser, *options, (tmp_path / "alone.html").as_uri()], capture_output=True, timeout=120)
     return re.search(r'data-found="(.*?)"', dom.stdout.decode())[1]
+
+
+@pytest.mark.parametrize(("launch_name", "shown"), [("koyamainverse", "true"), ("criticalrecord", "false")])
+def test_the_papers_tables_are_closed_unless_a_claim_was_tested(tmp_path, launch_name, shown):
+    write_report(reader.read([ROOT / f"examples/papers/{launch_name}-papers.jsonl"]), tmp_path)
+    visible = "document.querySelector('.claims').checkVisibility()"
+    assert in_browser(tmp_path / "report.html", tmp_path, visible) == shown
 
 
 def test_figures_come_as_png_svg_and_pdf(report):

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from gpupath import control, fanout, inversion, papers, recording, syscalls
 from gpupath.advice import shares_gpu
+from gpupath.plots import grouped
 from gpupath.results import Case, Results
-from gpupath.units import format_param, format_quantity
+from gpupath.units import counted, format_param, format_quantity
 from gpupath.usual import unusual
 
 
@@ -16,16 +17,25 @@ def _at_size(cases: list[Case], metric: str, axis: str, *, largest: bool = True)
     return [case for case in sized if case.params[axis] == size]
 
 
+def _place(case: Case) -> str:
+    ranks, nodes = case.shape["ranks"], case.shape["nodes"]
+    if nodes == 1 and shares_gpu(case):
+        return " (the ranks share one GPU)"
+    shared = ", which share GPUs" if shares_gpu(case) else ""
+    return f" ({ranks} ranks on {counted(nodes, 'node')}{shared})" if ranks > 1 else ""
+
+
 def _line(title: str, cases: list[Case], metric: str, axis: str, by: str, *, largest: bool = True) -> Iterator[str]:
-    """One figure for each value of `by`, where that alone tells the cases apart."""
-    chosen = _at_size(cases, metric, axis, largest=largest)
-    if chosen and len({case.params.get(by) for case in chosen}) == len(chosen):
-        figures = (
-            f"{case.params.get(by)} {format_quantity(case.metrics[metric].value, case.metrics[metric].unit)}"
-            for case in chosen
-        )
-        where = " (the ranks share one GPU)" if any(map(shares_gpu, chosen)) else ""
-        yield f"{title.format(format_param(axis, chosen[0].params[axis]))}{where}: {', '.join(figures)}"
+    """For each place of the ranks, a figure for each value of `by`, if that alone tells the plainest cases apart."""
+    for place, own in grouped(cases, _place).items():
+        fewest = min(len(unusual(case)) for case in own)
+        chosen = _at_size([case for case in own if len(unusual(case)) == fewest], metric, axis, largest=largest)
+        if chosen and len({case.params.get(by) for case in chosen}) == len(chosen):
+            figures = (
+                f"{case.params.get(by)} {format_quantity(case.metrics[metric].value, case.metrics[metric].unit)}"
+                for case in chosen
+            )
+            yield f"{title.format(format_param(axis, chosen[0].params[axis]))}{place}: {', '.join(figures)}"
 
 
 def headlines(results: Results) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gpupath.plots import grouped
 from gpupath.results import Case, Results
 from gpupath.units import counted, format_bytes, format_quantity
 
@@ -30,8 +31,8 @@ def describe(case: Case) -> str:
 def headlines(results: Results) -> Iterator[str]:
     for benchmark in BENCHMARKS:
         cases = measured(results, benchmark)
-        for transform in dict.fromkeys(case.evidence.get("transform") for case in cases):
-            own = (case for case in cases if case.evidence.get("transform") == transform)
+        for own in grouped(cases, lambda case: (str(case.evidence.get("transform")), case.shape["nodes"])).values():
             best = max(own, key=lambda case: case.metrics["bandwidth"].value)
             rate = format_quantity(best.metrics["bandwidth"].value, "GB/s")
-            yield f"Fastest {benchmark}, {describe(best)}: {rate}; slowest stage: {best.evidence.get('limit')}"
+            place = " between nodes" if best.shape["nodes"] > 1 else ""
+            yield f"Fastest {benchmark}{place}, {describe(best)}: {rate}; slowest stage: {best.evidence.get('limit')}"

@@ -16,6 +16,7 @@ from gpupath.figures import Picture, draw_all
 from gpupath.figures.rendering import KINDS
 from gpupath.markdown import as_markdown
 from gpupath.origins import by_origin
+from gpupath.papers import UNTESTED
 from gpupath.provenance import provenance_of
 from gpupath.reader import without_collection
 from gpupath.results import Results
@@ -51,6 +52,7 @@ def _page(results: Results, summary: Summary, claims: list[Table], sections: lis
         started=min(filter(None, (str(run.fields.get("started", "")) for run in results.runs)), default=""),
         summary=summary,
         claims=claims,
+        any_tested=any(row[-1].text != UNTESTED for table in claims for row in table.rows),
         sections=sections,
         machines=machines | ({"The rest": provenance_of(rest)} if rest.runs else {}),
     )

@@ -37,7 +37,7 @@ class Summary:
 
     def as_text(self, most: int = 5) -> str:
         def some(label: str, lines: list[str]) -> list[str]:
-            rest = [f"{label}: {len(lines) - most} more are in the report"] if len(lines) > most else []
+            rest = [f"{label}: {len(lines) - most} more in the report"] if len(lines) > most else []
             return [f"{label}: {line}" for line in lines[:most]] + rest
 
         lines = [self.verdict, *filter(None, [self.basis]), *self.machine]

@@ -1,0 +1,34 @@
+from dataclasses import replace
+
+from gpupath import reader
+from gpupath.headlines import headlines
+from gpupath.results import Results
+from made_up import launch, p2p
+from support import ROOT
+
+APART = {"shape": {"ranks": 2, "nodes": 2, "gpus": 2}}
+
+
+def test_a_node_and_the_network_get_a_line_each_at_their_own_largest_size():
+    within = [p2p("direct", size, rate, metric="bandwidth") for size, rate in ((2**18, 20), (2**22, 30))]
+    between = [p2p("direct", 2**18, 0.117, metric="bandwidth") | APART]
+    assert list(headlines(Results([launch(within), launch(between)]))) == [
+        "p2p bandwidth, device, 4 MiB (2 ranks on 1 node): direct 30.0 GB/s",
+        "p2p bandwidth, device, 256 KiB (2 ranks on 2 nodes): direct 0.117 GB/s",
+    ]
+
+
+def test_a_variant_of_a_case_does_not_displace_the_plain_one():
+    variant = p2p("direct", 1, 9)
+    variant["params"] |= {"buffers": "single"}
+    assert list(headlines(Results([launch([p2p("direct", 8, 2), variant])]))) == [
+        "p2p latency, device, 8 B (2 ranks on 1 node): direct 2.00 us"
+    ]
+
+
+def test_a_recording_on_one_node_does_not_hide_the_slower_one_between_nodes():
+    results = reader.read([ROOT / "examples/papers/criticalrecord-papers.jsonl"])
+    slower = min(results.cases, key=lambda case: case.metrics["bandwidth"].value)
+    slower.run.cases[slower.run.cases.index(slower)] = replace(slower, **APART)
+    lines = [line.partition(",")[0] for line in headlines(results)]
+    assert sorted(lines) == ["Fastest record", "Fastest record between nodes"]
