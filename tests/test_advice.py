@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpupath import reader
 from gpupath.advice import advise
 from gpupath.fits import fit
 from gpupath.origins import by_origin
 from gpupath.results import Results
 from gpupath.summary import summarise
 from made_up import curves, launch, p2p
+from support import ROOT
 
 SIZES = [8, 2**16, 2**20, 2**22]
 
@@ -121,3 +123,14 @@ def test_a_fit_claims_only_what_the_sizes_show():
     cached = fit(sizes, [0.3, 0.6, 2.3, 17, 1000])
     assert (cached.latency, cached.bandwidth) == pytest.approx((0.4, 4), rel=0.2)
     assert cached.error > 0.5
+
+
+def test_runs_that_differ_in_nothing_else_are_named_by_their_folders():
+    results = reader.read([ROOT / "examples/h200-a", ROOT / "examples/papers/../h200-b"])
+    assert list(by_origin(results)) == ["h200-a", "h200-b"]
+
+
+def test_advice_on_fan_out_is_given_for_each_transport():
+    own, tcp = (each for each in advise(reader.read([ROOT / "examples/papers"])) if each.benchmark == "fanout")
+    assert str(own) == "Fan-out, memory device, changed 25% (3 ranks share one GPU): `direct` at 1M vertices"
+    assert ("over tcp" in tcp.topic, tcp.text.startswith("`direct`"), tcp.usual) == (True, False, True)

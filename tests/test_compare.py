@@ -337,6 +337,28 @@ def test_osu_logs_are_a_baseline_for_newer_ones(tmp_path):
         assert said in output
 
 
+def test_a_gross_loss_at_large_sizes_is_found_however_jagged_the_small_ones_are(tmp_path):
+    def jagged(loss):
+        return lambda size: loss if size >= 2**20 else [0.2, 5][size.bit_length() % 2]
+
+    before = osu_log(tmp_path / "before.out", "5.0")
+    status, output = compare(before, osu_log(tmp_path / "gross.out", "7.5", jagged(2.2)))
+    assert (status, "from 1 MiB to 8 MiB" in output.partition("Seems slower")[0]) == (1, True)
+    assert compare(before, osu_log(tmp_path / "less.out", "7.5", jagged(1.8)))[0] == 0
+
+
+def test_logs_whose_figures_show_other_message_sizes_are_refused(tmp_path):
+    def log(name, size, rate):
+        header = "iterations,50.0_percentile_lat,avg_lat,overall_lat,avg_bw,overall_bw,avg_mr,overall_mr"
+        time, bandwidth = f"{1e6 / rate:.3f}", f"{size * rate / 2**20:.2f}"
+        (tmp_path / name).write_text(f"{header}\n2000,{time},{time},{time},{bandwidth},{bandwidth},{rate},{rate}\n")
+        return tmp_path / name
+
+    assert compare(log("a", 2**20, 4000), log("slower", 2**20, 1000))[0] == 1
+    with pytest.raises(Refusal, match="figures are of about 1 MiB and 4 MiB"):
+        compare(tmp_path / "a", log("larger", 2**22, 1000))
+
+
 def test_the_last_printed_digit_is_no_change(tmp_path):
     before, after = (osu_log(tmp_path / f"{time}", "7.5", lambda size, time=time: time) for time in (0.0349, 0.0351))
     assert compare(before, after, "--threshold=1")[0] == 0

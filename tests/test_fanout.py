@@ -40,8 +40,9 @@ def stored():
 
 
 def test_the_papers_table_comes_from_the_records(stored):
-    rates = {(c.params["path"], c.params["over"]): c.metrics["bandwidth"].value for c in stored.cases}
+    rates = {(c.params["path"], c.params["over"]): c.metrics["total_bandwidth"].value for c in stored.cases}
     (table,) = fanout.tables(stored)
+    assert table.rate("staged", "any") == rates["staged", "any"]
     gain = rates["staged", "any"] / rates["staged-copy", "any"]
     assert table.gain("staged", "any") == gain
     assert table.gain_over_tcp("staged") == rates["staged", "any"] / rates["staged-copy", "tcp"]

@@ -1,6 +1,7 @@
 """Other tools' output as records. osu-7.5.txt and ucx_perftest.txt are from real runs, and the rest is made up."""
 
 import csv
+import gzip
 import json
 import re
 from pathlib import Path
@@ -107,6 +108,10 @@ def _before_each_line(prefix):
         lambda text: "$ mpirun -n 2 ./test\n" + text.replace("\n", "\x1b[0m\n\n") + "user@n1:~$ ",
         lambda text: text.replace("\n", "\n[17.5] [n1:9:0] ucp_ep.c:1 UCX  WARN  recovered from an error\n"),
         *map(_before_each_line, ["    ", " 0: ", "[0] ", "[1,0]<stdout>:", "node01: ", "2025-01-02T03:04:05.678Z "]),
+        *map(_before_each_line, ["Dec 26 09:00:01 ", "Jan 02 09:00:01 ", "2025-01-02 03:04:05 ", "[00:00:07] "]),
+        *map(_before_each_line, ["Thu Jan  2 09:00:01 2025<stdout>:", "Thu Jan  2 09:00:01 2025 "]),
+        lambda text: text.replace("\n", "\n[n1:7] 1 more process has sent help message a.txt / error in device init\n"),
+        lambda text: text + '[n1:7] Set MCA parameter "orte_base_help_aggregate" to 0 to see all help / error messages',
     ],
 )
 def test_how_a_file_was_saved_changes_nothing(save):
@@ -141,6 +146,15 @@ def test_runs_that_print_at_once_are_kept_apart_by_their_labels_or_refused():
         ("nvbandwidth.txt", "memory latency", " Invalid value when checking the pattern\n", 1, "log:31: nvbandwidth"),
         ("nvbandwidth.json", '"Waived"', '"Error"', 1, "nvbandwidth says: Error"),
         ("osu-old.txt", "3.00", "3,00", 0, "log:7: this run of OSU 5.6 is incomplete: a damaged row, '4 3,00'"),
+        ("osu-old.txt", "3.00", "3,00", 0, "if those are decimal commas, run the tool with LC_ALL=C"),
+        ("osu-old.txt", "1250.50\n", "1250.50\n^C\n", 0, "log:14: this run of OSU 3.8 is incomplete: ^C"),
+        (
+            "osu-old.txt",
+            "1250.50\n",
+            "1250.50\nMPI_ABORT was invoked\n",
+            0,
+            "log:14: this run of OSU 3.8 is incomplete",
+        ),
         ("osu-old.txt", "4      ", "a warning ", 0, "log:8: this run of OSU 5.6 is incomplete: the rows between"),
         ("osu-old.txt", "16      ", "Segmentation fault ", 0, "log:9: this run of OSU 5.6 is incomplete: Segm"),
         ("nccl-tests.txt", "    16.00", "\ngpu1: Test NCCL failure a.cu:1\n", 0, "log:14: this run of nccl-tests"),
@@ -232,6 +246,21 @@ def test_a_refused_import_leaves_the_output_alone(tmp_path, content, message):
     with pytest.raises(Refusal, match=message):
         command.run([DATA, tmp_path / "log"], output, Given(), print, overwrite=True)
     assert output.read_text() == "earlier"
+
+
+def test_a_compressed_log_is_named_as_such(tmp_path):
+    (file := tmp_path / "log.gz").write_bytes(gzip.compress(TEXTS["osu-old.txt"].encode()))
+    with pytest.raises(Refusal, match="is compressed"):
+        importers.read([str(file)])
+
+
+def test_a_validated_line_does_not_cross_a_size_with_wrong_data():
+    rows = "1  1.00  Pass\n2  1.10  Fail\n4  1.20  Pass\n"
+    results = read(f"# OSU MPI Latency Test v7.5\n# Size       Avg Latency(us)        Validation\n{rows}")
+    ((_, figure),) = draw_imported(results.imported())
+    curve, marks = figure.axes[0].lines
+    assert list(curve.get_ydata()) == pytest.approx([1, float("nan"), 1.2], nan_ok=True)
+    assert (list(marks.get_xdata()), marks.get_label()) == ([1], "failed")
 
 
 def test_a_log_and_its_import_are_the_same_runs(tmp_path):

@@ -380,3 +380,8 @@ def test_the_profile_without_a_gpu(tmp_path):
     assert {claim.verdict for claim in found} == {UNTESTED}
     for start in (WITH, ETHERNET, "A GPU records at 3"):
         assert "no GPU" in next(claim.why for claim in found if claim.claim.startswith(start))
+
+
+def test_the_total_time_is_also_shown_without_init_and_close_and_in_the_steady_state():
+    first, *_ = claims(reader.read([ROOT / "examples/papers"]))
+    assert first.measured.endswith("Without Init and Close, 44% under dmap. In the steady state, 6% under hpin")

@@ -156,7 +156,7 @@ def _advise_on(plot: Plot, results: Results) -> Iterator[Advice]:
             if (setting, name := plot.contender(case)) not in failed:
                 contest.setdefault(int(case.params[plot.size]), {}).setdefault(name, case.metrics[plot.metric])
         if fair := _fair(contest):
-            unusual = {name for name, _ in setting} & _USUAL_AXES - {"ranks", "nodes", "gpus", "type", "kernel"}
+            unusual = {name for name, _ in setting} & _USUAL_AXES - {"ranks", "nodes", "gpus", "type", "kernel", "over"}
             topic = f"{plot.question}, {describe(plot, own[0])}"
             yield Advice(plot.benchmark, topic, _sentence(plot, fair, min(contest)), usual=not unusual)
 

@@ -21,7 +21,8 @@ def executable() -> str:
     else:
         found = shutil.which("gpupath-bench", path=Path(sys.executable).parent) or shutil.which("gpupath-bench")
     if found is None:
-        raise Refusal(f"{named or 'gpupath-bench'} was not found; run make setup, or name it in GPUPATH_BENCH")
+        cures = "run make setup, or pip install without GPUPATH_ANALYSIS_ONLY, or name it in GPUPATH_BENCH"
+        raise Refusal(f"{named or 'gpupath-bench'} was not found; {cures}")
     return str(Path(found).absolute())
 
 

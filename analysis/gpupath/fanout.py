@@ -12,6 +12,8 @@ Entry = tuple[str, str]
 #: In GB/s. The paper's network is InfiniBand, and its TCP goes over Gigabit Ethernet.
 PUBLISHED: dict[Entry, float] = {("staged", "any"): 1.85, ("staged-copy", "any"): 0.75, ("staged-copy", "tcp"): 0.115}
 PUBLISHED_GAIN = PUBLISHED["staged", "any"] / PUBLISHED["staged-copy", "any"]
+#: All that leaves the master is what stands against those.
+RATE = "total_bandwidth"
 _ENTRIES = [(path, over) for over in ("any", "tcp") for path in PATHS]
 
 
@@ -23,7 +25,7 @@ class Table:
 
     def rate(self, path: str, over: str) -> float | None:
         case = self.cases.get((path, over))
-        return case.metrics["bandwidth"].value if case else None
+        return case.metrics[RATE].value if case else None
 
     def gain(self, path: str, over: str) -> float | None:
         """Against staged-copy on the same transport."""
@@ -46,7 +48,7 @@ class Table:
 def _entry(case: Case) -> Entry | None:
     entry = str(case.params.get("path")), str(case.params.get("over", "any"))
     seen = entry[1] == "any" or case.evidence.get("transport") == entry[1]
-    return entry if entry in _ENTRIES and seen and "bandwidth" in case.metrics else None
+    return entry if entry in _ENTRIES and seen and RATE in case.metrics else None
 
 
 def tables(results: Results) -> list[Table]:
@@ -74,4 +76,4 @@ def headlines(results: Results) -> Iterator[str]:
         )
         gain = table.gain("staged", "any")
         claim = f"; staged is {gain:.2f}x staged-copy (the paper: {PUBLISHED_GAIN:.2f}x)" if gain else ""
-        yield f"Fan-out, {table.setting}: {figures}{claim}"
+        yield f"Fan-out from the master, {table.setting}: {figures}{claim}"

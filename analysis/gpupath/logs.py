@@ -9,15 +9,18 @@ _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]|[\x00\ufeff\u200b]")
 _TAG = re.compile(r"(?:\w{3} \w{3} [ \d]\d [\d:]{8} \d{4})?\[([\w@.-]{1,200},\d+)\]<std(?:out|err)>: ?")
 # Of mpirun --timestamp-output, ts, kubectl logs and CI services.
 _TIME = re.compile(
-    r"\[?(?:\d{4}-\d\d-\d\d[T ]|(?:\w{3} )?\w{3} [ \d]\d )\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| \d{4})?\]?"
-    r"(?:<std(?:out|err)>)?:?"
+    r"\[?(?:\d{4}-\d\d-\d\d[T ]|(\w{3} )?\w{3} \d\d? )?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?"
+    # Only the form with a weekday ends in a year, and 2048 is a row's size.
+    r"(?(1)(?: 20[0-3]\d\b)?)\]?(?:<std(?:out|err)>)?:?"
 )
 # Of srun --label, mpiexec -prepend-rank, and pdsh or clush.
 _LABEL = re.compile(r"(?:(\d+|[a-z][a-z_.-]*\d[\w.-]*):|\[(\d+)\])(?:\s|$)")
 _ERROR = re.compile(
-    r"\b(errors?|fatal|abort(ed|ing)?|segmentation fault|signal|killed|cancelled|bad termination)\b", re.IGNORECASE
+    r"\b(errors?|fatal|(MPI_)?abort(ed|ing)?|segmentation fault|signal|killed|cancelled|bad termination)\b|^\^C",
+    re.IGNORECASE,
 )
-_WARNING = re.compile(r"\bwarn(ing)?\b", re.IGNORECASE)
+# The last two are how Open MPI sums up the repeats of a message, whose first copy is judged by itself.
+_WARNING = re.compile(r"\bwarn(ing)?\b|sent help message|_base_help_aggregate", re.IGNORECASE)
 
 
 class Line(NamedTuple):

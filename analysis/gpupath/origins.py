@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
+from os.path import commonpath
 
 from gpupath.results import Results, Run
 from gpupath.units import counted
@@ -71,7 +72,15 @@ def _groups(runs: list[Run]) -> list[list[Run]]:
     return groups
 
 
-def _facts(runs: list[Run], usual_settings: set[str]) -> list[str]:
+def _places(groups: list[list[Run]]) -> list[str]:
+    """The file or folder that holds each, below the folder that holds them all. Nothing unless each has just one."""
+    files = [{file.resolve() for file in {run.file for run in runs}} for runs in groups]
+    top = commonpath([file.parent for own in files for file in own])
+    names = [{file.relative_to(top).parts[0] for file in own} for own in files]
+    return [own.pop() for own in names] if all(len(own) == 1 for own in names) else [""] * len(groups)
+
+
+def _facts(runs: list[Run], usual_settings: set[str], place: str) -> list[str]:
     hosts, first = _hosts(runs), min(runs, key=lambda run: str(run.fields.get("started")))
     cuda = first.fields.get("cuda")
     settings = set.intersection(*map(_settings, runs)) - usual_settings
@@ -81,13 +90,14 @@ def _facts(runs: list[Run], usual_settings: set[str]) -> list[str]:
         str(first.mpi.get("library", "unknown MPI")).replace(" Version:", ""),
         f"CUDA driver {cuda.get('driver')}" if isinstance(cuda, dict) and cuda.get("driver") else "",
         " ".join(sorted(settings)) or "default settings",
+        place,
         str(first.fields.get("started", ""))[:16].replace("T", " "),
     ]
 
 
 def _labels(groups: list[list[Run]]) -> list[str]:
     usual = set.intersection(*(_settings(run) for runs in groups for run in runs))
-    facts = [_facts(runs, usual) for runs in groups]
+    facts = [_facts(runs, usual, place) for runs, place in zip(groups, _places(groups), strict=True)]
     labels = [""] * len(groups)
     # Each fact is added only if it tells more of them apart.
     for column in zip(*facts, strict=True):

@@ -29,7 +29,7 @@ def label_of(setting: Setting, names: Iterable[str]) -> str:
     wanted = set(names) - {name for name, value in setting if (name, value) in USUAL}
     bare = {"op", "type", "test", "direction"}
     return ", ".join(
-        str(value) if name in bare else f"{name} {format_param(name, value)}"
+        str(value) if name in bare else f"{name} {format_param(name, value)}{'%' if name == 'changed' else ''}"
         for name, value in setting
         if name in wanted
     )
@@ -79,7 +79,7 @@ class Plot:
 _COPIES = ("scheme", "memory", "method")
 _P2P = ("threads", "chunk")
 _HALO = ("pack", "calls", "overlap", "chunk")
-_FANOUT = ("send", "over")
+_FANOUT = ("send",)
 _PATH = ("path",)
 # fmt: off
 PLOTS = [

@@ -26,6 +26,8 @@ _BORROWED = 4
 _RISK_ON_A_LINK, _RISK = 0.02, 0.002
 # Where the bytes went another way, so large a change needs no statistics.
 _PLAIN = math.log(1.4)
+# So does this one in three large sizes side by side, however much the smaller ones disagree.
+_GROSS = math.log(2)
 # Short messages have speeds of their own in each launch, so a lone size of them needs this many thresholds.
 _ALONE = 3
 _WINDOWS = (1, 2, 4, 8)
@@ -237,6 +239,9 @@ def _windows(curve: Curve, sign: int) -> Iterator[tuple[float, list[Figure]]]:
     for beyond, group in groupby(curve.figures, lambda f: f.stands_out(sign) and f.at_best > abs(f.change) / 3):
         if not beyond or _explained(curve, stretch := list(group), sign):
             continue
+        for gross, sizes in groupby(stretch, lambda f: f.large and f.at_best > _GROSS):
+            if gross and len(window := list(sizes)) >= 3:
+                yield 0, window
         changes, variances = [sign * f.change for f in stretch], [f.error**2 for f in stretch]
         for width in _WINDOWS:
             for start in range(len(stretch) - width + 1):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from gpupath.compare.sides import Entry, Key, Side
 from gpupath.errors import Refusal
 from gpupath.results import UNKNOWN
-from gpupath.units import format_param
+from gpupath.units import format_bytes, format_param
 
 _SHAPE = ("ranks", "nodes", "gpus")
-_MEMORIES = ("src", "dst", "memory")
+_SIZE_SHOWS_IN = (("bandwidth", "GB/s"), ("rate", "msg/s"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +122,24 @@ def _nothing_in_common(baseline: Side, candidate: Side) -> Refusal:
     )
 
 
+def _check_unknown_size(pair: Pair) -> None:
+    """A log that does not give its message size shows it all the same, as bandwidth over rate."""
+    if ("bytes", UNKNOWN) not in pair.key.params:
+        return
+    sizes = [
+        1e9 * bandwidth.value / rate.value
+        for side in (pair.baseline, pair.candidate)
+        for bandwidth, rate in zip(*(side.readings.get(name, []) for name in _SIZE_SHOWS_IN), strict=False)
+        # Both are rounded, so small ones say too little.
+        if rate.value >= 10 and bandwidth.value >= 20 * bandwidth.rounding
+    ]
+    if sizes and max(sizes) > 1.25 * min(sizes):
+        raise Refusal(
+            f"the logs of {describe(pair.key)} give no message size, and their figures are of about "
+            f"{format_bytes(round(min(sizes)))} and {format_bytes(round(max(sizes)))}; import each with its own --bytes"
+        )
+
+
 def _losses(pair: Pair) -> Iterator[Fate]:
     if pair.candidate.failed and not pair.baseline.failed:
         yield _unmeasured(pair.key, pair.candidate)
@@ -155,6 +173,7 @@ def match(baseline: Side, candidate: Side, *, allow_missing: bool) -> Matches:
         twin = stand_ins.get(key, key)
         if (theirs := candidate.entries.get(twin)) and theirs.runs:
             found.pairs.append(Pair(key, entry, theirs, twin.benchmark != key.benchmark))
+            _check_unknown_size(found.pairs[-1])
             found.unsteady += bool(theirs.skipped and not entry.skipped)
             fates = list(_losses(found.pairs[-1]))
             used.add(twin)

@@ -125,9 +125,12 @@ def _draw_tails(axes: Axes, cases: list[Case]) -> None:
 
 
 def _draw_jitter(title: str, cases: list[Case]) -> tuple[str, Figure]:
+    seen: Counter[str] = Counter()
+
     def label(case: Case) -> str:
-        calls = case.metrics.get("syscalls")
-        return f"{contender_of(case)}, {_pace(case)}" + (" *" if calls and calls.value > 0 else "")
+        calls, name = case.metrics.get("syscalls"), f"{contender_of(case)}, {_pace(case)}"
+        seen[name] += 1
+        return name + (f" (run {seen[name]})" if seen[name] > 1 else "") + (" *" if calls and calls.value > 0 else "")
 
     ordered = sorted(cases, key=lambda case: (_order(case), int(case.params["period"])))
     figure = Figure(figsize=(10, 2.2 + 0.22 * len(ordered)), layout="constrained")

@@ -80,11 +80,15 @@ def _mark_protocols(axes: Axes, plot: Plot, curves: list[Curve]) -> None:
         axes.scatter(x, y, 110, BLACK, marker="|", linewidths=1.2, zorder=3, label="protocol changes")
 
 
-def _limits(plot: Plot, cases: list[Case], ceilings: Ceilings | None) -> list[float]:
-    """Nothing where a panel has many, which could not be told apart."""
-    limits = {ceilings.limit(case, case.metrics[plot.metric]) for case in cases} if ceilings else set()
+def _limits(plot: Plot, cases: list[Case], ceilings: Ceilings | None) -> dict[float, str]:
+    """With their labels. Nothing where a panel has many, which could not be told apart."""
+    limits = {ceilings.limit(case, case.metrics[plot.metric]): case.run.origin for case in cases} if ceilings else {}
     found = sorted(limit for limit in limits if limit)
-    return found if len(found) <= 3 else []
+    several = len({case.run.origin for case in cases}) > 1
+    return {
+        limit: f"ceiling, {format_quantity(limit, 'GB/s')}" + (f" [{limits[limit]}]" if several else "")
+        for limit in (found if len(found) <= 3 else [])
+    }
 
 
 def _tick(value: float, _position: object) -> str:
@@ -94,7 +98,7 @@ def _tick(value: float, _position: object) -> str:
     return f"{value:,.0f}" if value >= 1 else f"{value:g}"
 
 
-def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int], limits: list[float]) -> None:
+def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int], limits: dict[float, str]) -> None:
     for curve in curves:
         x = [_place(case.params[plot.size]) for case in curve.cases]
         metrics = [case.metrics[plot.metric] for case in curve.cases]
@@ -110,9 +114,9 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int], l
     axes.set_xlabel({"n": "matrix order n", "cells": "cells along an edge", "bytes": "size"}.get(plot.size, plot.size))
     axes.set_ylabel(f"{plot.metric} ({curves[0].cases[0].metrics[plot.metric].unit})")
 
-    values = [case.metrics[plot.metric].value for curve in curves for case in curve.cases] + limits
-    for limit in limits:
-        axes.axhline(limit, color=GREY, linestyle="--", linewidth=1, label=f"ceiling, {format_quantity(limit, 'GB/s')}")
+    values = [case.metrics[plot.metric].value for curve in curves for case in curve.cases] + list(limits)
+    for limit, label in limits.items():
+        axes.axhline(limit, color=GREY, linestyle="--", linewidth=1, label=label)
     if curves[0].cases[0].metrics[plot.metric].unit == "%":
         axes.set_ylim(0, 100)
     elif max(values) > 8 * min(values):

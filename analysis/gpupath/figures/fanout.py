@@ -29,7 +29,7 @@ def draw_paper_table(results: Results) -> Iterator[tuple[str, Figure]]:
         figure = Figure(figsize=(8.4, 1.9 + 0.36 * len(table.cases)), layout="constrained")
         dots, text = figure.subplots(1, 2, sharey=True)
         for row, ((path, over), case) in enumerate(table.cases.items()):
-            rate = case.metrics["bandwidth"]
+            rate = case.metrics[fanout.RATE]
             error = [[max(0, rate.value - rate.low)], [max(0, rate.high - rate.value)]]
             dots.errorbar(rate.value, row, xerr=error, color=colour_of(path), marker="o" if over == "any" else "s")
             for column, cell in enumerate(_cells(table, path, over)):
@@ -38,7 +38,7 @@ def draw_paper_table(results: Results) -> Iterator[tuple[str, Figure]]:
             text.text(column, -0.6, heading, ha="center", va="bottom", fontweight="bold", fontsize=8.5)
         labels = [f"{path}, via {case.evidence.get('transport', 'unknown')}" for (path, _), case in table.cases.items()]
         dots.set_yticks(range(len(labels)), labels)
-        dots.set(xlabel="bandwidth to each replica (GB/s)", ylim=(len(labels) - 0.5, -0.5), xscale="log")
+        dots.set(xlabel="bandwidth to all replicas together (GB/s)", ylim=(len(labels) - 0.5, -0.5), xscale="log")
         dots.xaxis.set_major_formatter("{x:g}")
         dots.xaxis.set_minor_formatter(NullFormatter())
         dots.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

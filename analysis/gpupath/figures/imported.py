@@ -40,14 +40,20 @@ def _setting(case: Case) -> str:
 
 def _origin(case: Case) -> str:
     name = Path(str(case.run.source.get("file"))).name
-    return f"{name if len(name) <= 24 else '...' + name[-21:]}:{case.run.source.get('line')}"
+    return f"{name if len(name) <= 24 else name[:12] + '...' + name[-9:]}:{case.run.source.get('line')}"
 
 
 def _draw_curves(axes: Axes, metric: str, cases: list[Case]) -> None:
     runs = grouped(cases, lambda case: case.run)
+    failures: list[float] = []
     for number, own in enumerate(runs.values()):
         # A logarithmic axis has no place for an empty message, so it stands one step before one byte.
-        points = sorted((math.log2(_size(case) or 0.5), case.metrics[metric].value) for case in own)
+        points = [(math.log2(_size(case) or 0.5), case.metrics[metric].value) for case in own]
+        setting = _setting(own[0])
+        wrong = [math.log2(_size(c) or 0.5) for c in own[0].run.cases if c.bad and _setting(c) == setting]
+        # Not a number breaks the line.
+        points = sorted(points + [(place, math.nan) for place in wrong], key=lambda point: point[0])
+        failures += wrong
         line = "-" if all(case.verified for case in own) else "--"
         axes.plot(
             *zip(*points, strict=True),
@@ -57,8 +63,10 @@ def _draw_curves(axes: Axes, metric: str, cases: list[Case]) -> None:
             color=COLOURS[number % len(COLOURS)],
             label=_origin(own[0]),
         )
+    if failures:
+        axes.plot(failures, [0.04] * len(failures), "kx", transform=axes.get_xaxis_transform(), label="failed")
     sizes = sorted({_size(case) or 0 for case in cases})
-    ticks = sizes[:: -math.ceil(len(sizes) / 5)]
+    ticks = sizes[:: -math.ceil(len(sizes) / 4)]
     axes.set_xticks([math.log2(size or 0.5) for size in ticks], [format_bytes(size) for size in ticks])
     values = [case.metrics[metric].value for case in cases]
     if max(values) > 20 * min(values):

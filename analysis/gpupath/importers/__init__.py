@@ -40,6 +40,8 @@ def _converted(file: Path, text: str, given: Given) -> list[Record]:
     if _is_ours(_whole(file, text)):
         raise Refusal(f"{file} holds gpupath's records already")
     records = records_of(file, text, given)
+    if not records and file.suffix in (".gz", ".tgz", ".xz", ".bz2", ".zst", ".zip"):
+        raise Refusal(f"{file} is compressed; unpack it first")
     if not any(record["record"] == "case" for record in records):
         raise Refusal(
             records[0]["source"]["trouble"] if records else f"{file} holds no records, and no output of {_TOOLS}"
@@ -73,12 +75,12 @@ def convert(paths: Iterable[Path], given: Given, remark: Remark) -> Iterator[tup
             yield path, _converted(path, reader.text_of(path, MOST_BYTES + 1), given)
 
 
-def read(paths: Iterable[Path], remark: Remark = lambda _: None, given: Given | None = None) -> Results:
+def read(paths: Iterable[Path | str], remark: Remark = lambda _: None, given: Given | None = None) -> Results:
     """As `reader.read`, and other tools' files too. Of a folder with .jsonl files, only those are read."""
     given = given or Given()
     runs: list[Run] = []
     mishaps: list[str] = []
-    for path in paths:
+    for path in map(Path, paths):
         if any(path.rglob("*.jsonl")) if path.is_dir() else path.suffix == ".jsonl":
             own = reader.read([path])
             runs += own.runs

@@ -1,6 +1,7 @@
 """Finds the tools' tables in a text, and makes each a run in gpupath's format."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -85,7 +86,10 @@ def _case(file: Path, table: Table, row: Row, given: Given) -> Record:
 def _run(file: Path, table: Table, given: Given) -> Iterator[tuple[str, Record]]:
     source = {"tool": table.tool, "file": str(file), "line": table.line, **table.notes}
     if table.trouble:
-        source["trouble"] = f"{file}:{table.trouble[0]}: this run of {table.tool} is incomplete: {table.trouble[1]}"
+        line, cause = table.trouble
+        if re.match(r"a damaged row, .* \d+,\d{2}\b", cause):
+            cause += "; if those are decimal commas, run the tool with LC_ALL=C"
+        source["trouble"] = f"{file}:{line}: this run of {table.tool} is incomplete: {cause}"
     cases = [_case(file, table, row, given) for row in table.rows]
     yield "run", {"source": source}
     yield "plan", {"benchmark": table.benchmark, "cases": [case["params"] for case in cases]}

@@ -22,6 +22,7 @@ _PLAIN: Params = {"threads": 1, "stores": "streaming"}
 _MATRIX: Params = _PLAIN | {"type": "int32", "chunks": 1, "distribute": "none"}
 _OPERATIONS: dict[str, Params] = {"add": {"op": "add"}, "multiply": {"op": "multiply", "kernel": "naive"}}
 _LOOP: Params = {"inputs": 96, "outputs": 64, "modes": 4, "threads": 1, "period": 0, "load": "none"}
+_COLD_WORK = ("mem_alloc", "cold_data_init", "cold_htod", "cold_exec", "cold_dtoh", "cold_data_read")
 Figures = dict[str, Figure]
 Reading = Callable[[Case], Figure | None]
 
@@ -57,6 +58,12 @@ def _saving(ratio: float) -> str:
     return f"{abs(share):.0%} {'under' if share >= 0 else 'over'}"
 
 
+def _first_work(case: Case) -> float:
+    """The sum of a cold start's phases between Init and Close, or 0 if one is missing."""
+    phases = [case.metrics.get(name) for name in _COLD_WORK]
+    return sum(phase.value for phase in phases if phase) if all(phases) else 0
+
+
 def _total_time(records: Records) -> Finding:
     cases = records.select("matrix", _MATRIX | {"op": "add", "n": TOTAL_N}, ranks=1)
     totals = _by_size(cases, "n", partial(time, name="cold_total")).get(TOTAL_N, {})
@@ -70,10 +77,14 @@ def _total_time(records: Records) -> Finding:
     if provider := time(totals["dmaph"].cases[0], "provider_init"):
         found = found.adding(f"Opening the mapping's provider takes {as_time(provider)} of dmaph's total.")
     measured = f"{_saving(ratio.value)} {rival}: {_listed(totals, as_time)}"
+    work = {scheme: _first_work(total.cases[0]) for scheme, total in totals.items() if scheme in SCHEMES}
+    if all(work.values()):
+        rival = min(work.keys() - {"dmaph"}, key=lambda scheme: (work[scheme], scheme))
+        measured += f". Without Init and Close, {_saving(work[rival] / work['dmaph'])} {rival}"
     cycles = {scheme: cycle for scheme, total in totals.items() if (cycle := time(total.cases[0], "cycle"))}
     if cycles.keys() >= set(SCHEMES):
         ratio, rival = _lead_over_all(cycles, "dmaph")
-        measured += f". Without start and close, {_saving(ratio.value)} {rival}"
+        measured += f". In the steady state, {_saving(ratio.value)} {rival}"
     return found.showing(measured)
 
 

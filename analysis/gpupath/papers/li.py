@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from gpupath.fanout import PUBLISHED, PUBLISHED_GAIN
+from gpupath.fanout import PUBLISHED, PUBLISHED_GAIN, RATE
 from gpupath.papers import network
 from gpupath.papers.judging import TOLERANCE, Finding, Rule, at_least, least_gain, times, untested
 from gpupath.papers.records import Figure, Records, absence, as_rate, latest, rate, size
@@ -25,7 +25,7 @@ def _frame(case: Case) -> int:
 
 def _sent(case: Case | None) -> Figure | None:
     """All that leaves the master."""
-    return rate(case, "total_bandwidth")
+    return rate(case, RATE)
 
 
 def _cases(records: Records, path: str, over: str = "any", memory: str = "device") -> list[Case]:
