@@ -47,6 +47,7 @@ def test_the_papers_table_comes_from_the_records(stored):
     assert table.gain("staged", "any") == gain
     assert table.gain_over_tcp("staged") == rates["staged", "any"] / rates["staged-copy", "tcp"]
     assert f"staged is {gain:.2f}x staged-copy (the paper: 2.47x)" in next(fanout.headlines(stored))
+    assert table.setting.endswith("1 node, a shared GPU")
     ((_, figure),) = draw_paper_table(stored)
     assert {f"{gain:.2f}x", "1.85", "0.115"} <= {text.get_text() for text in figure.axes[1].texts}
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from gpupath.advice import shares_gpu
 from gpupath.results import Case, Results
 from gpupath.units import counted, format_param, format_quantity
 
@@ -42,6 +43,7 @@ class Table:
         case = next(iter(self.cases.values()))
         size = format_param("bytes", case.evidence.get("update_bytes", "?"))
         where = f"{counted(case.shape['ranks'] - 1, 'replica')}, {counted(case.shape['nodes'], 'node')}"
+        where += ", a shared GPU" if any(map(shares_gpu, self.cases.values())) else ""
         return f"{case.params.get('memory')}, {size} a frame, {case.params.get('send')}, {where}"
 
 
