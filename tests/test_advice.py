@@ -40,6 +40,11 @@ def test_close_figures_and_overlapping_intervals_are_a_tie(value, width):
     assert said(Results([launch(cases)])) == ["`direct` or `ipc` (a tie) at 8 B"]
 
 
+def test_a_rival_with_the_better_median_is_named_where_it_ties():
+    cases = [p2p("direct", 8, 1), p2p("ipc", 8, 2), p2p("direct", 64, 2.3, width=0.2), p2p("ipc", 64, 2)]
+    assert said(Results([launch(cases)])) == ["`direct` from 8 B to 64 B (`ipc` ties at 64 B)"]
+
+
 def test_nobody_wins_alone_or_by_the_absence_of_the_winner():
     assert said(curves(SIZES, direct=[1, 2, 3, 4])) == []
     (text,) = said(curves(SIZES, direct=[9, 9, 9, 9], ipc=[5, 5, 5, 5], kernel=[1, 1, None, None]))

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -225,3 +226,14 @@ class TestOnGpu:
             assert process.wait(20) == -signal.SIGTERM
         (case,) = run(f"{loop} --cycles 70000").verified(1)
         assert "busy-gpu" not in warnings(case)
+
+
+def test_a_wide_interval_of_the_latency_is_warned_of(run):
+    # A loop that rests between its cycles differs from turn to turn.
+    cases = run("--scheme cpu --inputs 96,512,1K --period 100us,1ms").verified(6)
+    latencies = [(case, case["metrics"]["latency"]) for case in cases]
+    wide = [case for case, m in latencies if max(abs(end / m["value"] - 1) for end in m["ci95"]) > 0.051]
+    if not wide:
+        pytest.skip("no interval came out wide")
+    for case in wide:
+        assert re.search("the median latency was still uncertain|too few turns", warnings(case)["noisy"])

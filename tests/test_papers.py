@@ -385,3 +385,10 @@ def test_the_profile_without_a_gpu(tmp_path):
 def test_the_total_time_is_also_shown_without_init_and_close_and_in_the_steady_state():
     first, *_ = claims(reader.read([ROOT / "examples/papers"]))
     assert first.measured.endswith("Without Init and Close, 44% under dmap. In the steady state, 6% under hpin")
+
+
+def test_an_untested_inverse_gives_the_reason_of_the_side_that_has_no_figure():
+    no_gpu = edit("matrix", {"kernel": "cusolver"}, ended("skipped", "no GPU"))
+    last = [each for each in RECORDS if each.get("params", {}).get("op") == "invert"][-1]["params"]
+    assert last["kernel"] == "lapack"
+    assert "skipped: no GPU" in judged(INVERSE, no_gpu, edit("matrix", last, ended("skipped", "too slow"))).why

@@ -1,6 +1,7 @@
 """The suite under real ReFrame."""
 
 import csv
+import os
 import signal
 import subprocess
 import sys
@@ -39,6 +40,15 @@ def test_the_quick_suite_without_a_gpu(tmp_path):
         logged = {row["perf_var"]: float(row["perf_value"]) for row in csv.DictReader(log, delimiter="|")}
     (ping,) = results.good("p2p", test="latency", bytes=8)
     assert logged["latency_test=latency_src=pageable_bytes=8"] == ping.metrics["latency"].value
+
+
+def test_a_launch_that_is_never_started_says_why(tmp_path):
+    one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable, "-m", "gpupath"]
+    request = ["run", "--profile=papers", "--only=camera", "--budget=20ms", "--no-doctor", f"--output={tmp_path}"]
+    done = subprocess.run([*one_cpu, *request], capture_output=True, text=True, timeout=240)
+    assert " s  4 clients need 5 CPUs\n" in done.stdout
+    skipped = ElementTree.parse(tmp_path / "junit.xml").find(".//testcase[@name='dritschlerclients 4']/skipped")
+    assert skipped.get("message") == "4 clients need 5 CPUs"
 
 
 def test_plain_reframe_runs_every_test_and_never_two_at_once(tmp_path):

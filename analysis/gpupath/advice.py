@@ -80,6 +80,17 @@ def _names(names: set[str]) -> str:
     return f"{', '.join(others)} or {last} (a tie)" if others else last
 
 
+def _close_rivals(plot: Plot, contest: Contest, advised: set[str]) -> str:
+    """Names whoever has a better median than an advised one, and ties only by the intervals."""
+    ahead: dict[str, list[str]] = {}
+    for size, figures in contest.items():
+        for name in sorted(figures.keys() - advised):
+            if any(_speedup(figures[name], figures[own]) > TIE for own in advised):
+                ahead.setdefault(name, []).append(plot.name_size(size))
+    ties = [f"`{name}` ties at {' and '.join(sizes)}" for name, sizes in ahead.items()]
+    return f" ({', '.join(ties)})" if ties else ""
+
+
 def _sentence(plot: Plot, contest: Contest, smallest: int) -> str:
     size = plot.name_size
     stretches = _stretches(contest)
@@ -92,7 +103,7 @@ def _sentence(plot: Plot, contest: Contest, smallest: int) -> str:
         )
         if sizes[0] == smallest and len(sizes) > 1 and len(stretches) > 1:
             span = f"up to {size(sizes[-1])}"
-        parts.append(f"{_names(names)} {span}")
+        parts.append(f"{_names(names)} {span}{_close_rivals(plot, {at: contest[at] for at in sizes}, names)}")
     # Of tied contenders the slowest counts, since the reader may choose any.
     gains = [
         (min(_speedup(contest[at][name], usual) for name in names), at)
@@ -157,7 +168,7 @@ def _advise_on(plot: Plot, results: Results) -> Iterator[Advice]:
                 contest.setdefault(int(case.params[plot.size]), {}).setdefault(name, case.metrics[plot.metric])
         if fair := _fair(contest):
             unusual = {name for name, _ in setting} & _USUAL_AXES - {"ranks", "nodes", "gpus", "type", "kernel", "over"}
-            topic = f"{plot.question}, {describe(plot, own[0])}"
+            topic = f"{plot.question}, {describe(plot, own[0])}".removesuffix(", ")
             yield Advice(plot.benchmark, topic, _sentence(plot, fair, min(contest)), usual=not unusual)
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -107,10 +106,6 @@ class Jobs:
         return Job(status, output, time.monotonic() - began, timeout, run)
 
 
-def _say_waiting() -> None:
-    print("gpupath: waiting for your other gpupath jobs on this node", file=sys.stderr, flush=True)
-
-
 @contextmanager
 def session(scratch: Path = Path()) -> Iterator[Jobs]:
     """One lock and one MPS daemon for many jobs. In a Slurm job, all nodes must be able to write to `scratch`."""
@@ -123,4 +118,4 @@ def session(scratch: Path = Path()) -> Iterator[Jobs]:
         except OSError as error:
             cure = "start from a folder that every node can write to"
             raise Refusal(f"cannot write to {parent or 'TMPDIR'}: {error.strerror}; {cure}") from None
-        yield Jobs(stack.enter_context(launch.node_for(2, _say_waiting)), Path(folder))
+        yield Jobs(stack.enter_context(launch.node_for(2, launch.say_waiting)), Path(folder))

@@ -73,6 +73,10 @@ def command(
     return [*allocation.whole_nodes(), mpi["launcher"], *options, "-n", str(ranks), *binder, bench.executable()]
 
 
+def say_waiting() -> None:
+    print("gpupath: waiting for your other gpupath jobs on this node", file=sys.stderr, flush=True)
+
+
 @contextmanager
 def alone_on_node(on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Waits for this user's other launches here, however many ReFrame starts at once."""
@@ -109,7 +113,7 @@ def launch(
     arguments: Sequence[str], ranks: int, threads: int = 1, *, one_node: bool = False, hosts: Sequence[str] = ()
 ) -> int:
     with ExitStack() as stack:
-        environment = stack.enter_context(node_for(ranks, one_node=one_node))
+        environment = stack.enter_context(node_for(ranks, say_waiting, one_node=one_node))
         job = stack.enter_context(
             subprocess.Popen(
                 [*command(ranks, threads, one_node=one_node, hosts=hosts), *arguments],

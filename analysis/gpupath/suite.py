@@ -28,7 +28,7 @@ from reframe.frontend.cli import main
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """
-_FINISHED = re.compile(r"\[\s*(OK|FAIL|SKIP|ABORT)\s*\] \(\s*(\d+)/(\d+)\)")
+_FINISHED = re.compile(r"\[\s*(OK|FAIL|SKIP|ABORT)\s*\] \(\s*(\d+)/(\d+)\)(?:.*? @\S+ \[(.*)\])?")
 _RESULTS = {"OK": "pass", "SKIP": "skip", "FAIL": "fail"}
 # The suite keeps its own copy, for a resume and for the reader.
 REFERENCES = "references.json"
@@ -96,13 +96,17 @@ class _Session:
             elif finished := _FINISHED.match(line):
                 word = "ABORT" if self.stopped and finished[1] == "FAIL" else finished[1]
                 number, total, seconds = before + int(finished[2]), before + int(finished[3]), time.monotonic() - began
+                # A launch that was never started has no records to say why.
+                unstarted = word == "SKIP" and not (self.folder / f"records/{records_stem(name)}.jsonl").exists()
+                reason = (finished[4] or "") if unstarted else ""
                 if word in _RESULTS:
-                    self.journal.launches[name] = Launch(_RESULTS[word], round(seconds, 1))
+                    self.journal.launches[name] = Launch(_RESULTS[word], round(seconds, 1), reason)
                     self.journal.finished = len(self.journal.launches) == total
                     self.journal.write(self.folder)
                 outcome = {"OK": "ok", "SKIP": "skipped", "FAIL": "FAILED", "ABORT": "stopped"}[word]
                 self.progress(
                     f"[{number:>{len(str(total))}}/{total}] {plain_name(name):<31} {outcome:<8}{seconds:5.1f} s"
+                    + (f"  {reason}" if reason else "")
                 )
             yield line
 
@@ -112,7 +116,7 @@ class _Session:
         except (OSError, ValueError):
             return
         for test in tests:
-            if launch := self.journal.launches.get(test["display_name"]):
+            if (launch := self.journal.launches.get(test["display_name"])) and launch.result != "skip":
                 launch.reason = str(test.get("fail_reason") or "").removeprefix("sanity error: ")
 
     def run(self, variables: Mapping[str, str]) -> list[str]:
@@ -173,7 +177,7 @@ def _judge(folder: Path, journal: Journal, mishaps: list[str]) -> tuple[Results,
     for name, launch in journal.launches.items():
         if launch.result == "skip":
             theirs = (case.reason for case in results.cases if case.run.file.stem == records_stem(name))
-            launch.reason = "; ".join(dict.fromkeys(theirs))
+            launch.reason = "; ".join(dict.fromkeys(theirs)) or launch.reason
         # The verdict says these once, and more plainly.
         said = problems and launch.reason.startswith(("performance error", *problems))
         if launch.result == "fail" and not said:

@@ -185,11 +185,17 @@ class Study {
                     "most cycles missed their deadline, so the latency is a backlog that grows until the end of a "
                     "turn and says only that this period does not hold; see shortest_period under --period 0");
         }
+        const double uncertainty =
+            std::max(latency.value - latency.ci95.low, latency.ci95.high - latency.value) / latency.value;
         if (latency.batches < batches_for_interval) {
             c_.warn(
                 "noisy",
                 "there were too few turns for a 95% interval, so the range of the cycles stands in its place; raise "
                 "--budget or --cycles");
+        } else if (c_.is_noisy(uncertainty)) {
+            c_.warn("noisy", fmt::format("the median latency was still uncertain by {:.0f}% when the turns ended; "
+                                         "raise --budget or --cycles, or stop other work on the node",
+                                         100 * uncertainty));
         }
     }
 

@@ -37,10 +37,11 @@ struct Benchmark {
 
     // Sets axes that play no part in this combination to a fixed value, so that repeats can be dropped.
     // Returns why the combination does not exist, or nothing.
-    std::string (*normalise)(Params&, int ranks);
-    Footprint (*footprint)(const Params&, int ranks, int rank);
-    // Grows with the size as the time of an iteration does.
-    double (*cost)(const Params&);
+    std::string (*normalise)(Params&, int ranks) = [](Params&, int) { return std::string(); };
+    // A case that does not fit, or that lacks its GPU, is skipped before it runs.
+    Footprint (*footprint)(const Params&, int ranks, int rank) = [](const Params&, int, int) { return Footprint(); };
+    // Grows with the size as the time of an iteration does. With 0, no size is skipped for being too slow.
+    double (*cost)(const Params&) = [](const Params&) { return 0.0; };
     void (*run)(Case&);
     // What Case::in_fresh_process runs, with no MPI and no CUDA context.
     std::vector<double> (*fresh_process)(const Params&, const std::vector<std::string>& arguments) = nullptr;

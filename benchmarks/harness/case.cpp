@@ -38,6 +38,10 @@ Fault Case::next_fault() {
     return measurements_++ == request_.settings.fault_at ? request_.settings.fault : Fault::none;
 }
 
+bool Case::is_noisy(double uncertainty) const {
+    return uncertainty > std::max(noisy_uncertainty, request_.settings.precision);
+}
+
 Timing Case::measure(const Measurement& measurement) {
     const Settings& settings = request_.settings;
     const bool warm = measurements_ > 0;
@@ -54,7 +58,7 @@ Timing Case::measure(const Measurement& measurement) {
         warn("noisy", fmt::format("the budget allowed only {} batch{}, too few for a 95% interval, so the range of "
                                   "the samples stands in its place; raise --budget",
                                   batches, batches == 1 ? "" : "es"));
-    } else if (timing.uncertainty > std::max(noisy_uncertainty, settings.precision)) {
+    } else if (is_noisy(timing.uncertainty)) {
         warn("noisy", fmt::format("the median was still uncertain by {:.0f}% when the budget ended; raise --budget, "
                                   "or stop other work on the node",
                                   100 * timing.uncertainty));

@@ -51,6 +51,9 @@ class Case {
     // Whether what is left of the budget holds this much more. Collective.
     bool has_time_for(double seconds);
 
+    // Whether a median that is uncertain by this share of itself deserves the warning `noisy`.
+    [[nodiscard]] bool is_noisy(double uncertainty) const;
+
     // Rank 0's evidence is recorded. A warning is recorded whichever rank gives it.
     void evidence(const std::string& key, Value value) { result_.evidence[key] = std::move(value); }
     void warn(const std::string& code, const std::string& message) { result_.warnings.emplace(code, message); }

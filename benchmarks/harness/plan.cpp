@@ -62,7 +62,7 @@ std::vector<Params> plan_cases(const Benchmark& benchmark, const GivenAxes& give
     }
     if (cases.empty()) {
         Params first = all.front();
-        throw Refusal("these values make no case: " + benchmark.normalise(first, ranks));
+        throw Refusal("there is no case to run: " + benchmark.normalise(first, ranks));
     }
     for (const Axis& axis : benchmark.axes) {
         for (const auto& [choice, obstacle] : obstacles) {

@@ -75,7 +75,7 @@ void add_benchmark(CLI::App& parent, const Benchmark& benchmark, Request& reques
                "--" + axis.name, [&](Text text) { request.axes[axis.name] = text; }, describe(axis))
             ->type_name("VALUES");
     }
-    app.option_defaults()->group("Sampling");
+    app.option_defaults()->group("Settings");
     for (const Axis& option : benchmark.options) {
         const auto read = [&](Text text) {
             const std::vector<Value> values = option.parse(text);

@@ -77,7 +77,6 @@ Benchmark probe_benchmark() {
                      {.name = "words", .help = "32-bit integers to sum", .defaults = "1K", .min = 1, .max = 1 << 24}},
             .main_metrics = {"barrier_and_allreduce"},
             .listed = false,
-            .normalise = [](Params& /*params*/, int /*ranks*/) { return std::string(); },
             .footprint =
                 [](const Params& params, int /*ranks*/, int /*rank*/) {
                     return memory_kind(params.word("memory")).footprint(2.0 * sizeof(Word) * params.integer("words"));

@@ -13,7 +13,6 @@ constexpr double disk_share = 0.25;
 constexpr double link_share = 0.04;
 constexpr double fft_share = 0.01;
 constexpr std::size_t most_rounds = 1000;
-constexpr double noisy_uncertainty = 0.05;
 
 class Idle final : public Stage {
   public:
@@ -135,7 +134,7 @@ void report(Case& c, const Samples& samples) {
         c.warn("noisy", fmt::format("the budget allowed only {} round{}, too few for a 95% interval, so the range of "
                                     "the samples stands in its place; raise --budget",
                                     rounds, rounds == 1 ? "" : "s"));
-    } else if (samples.whole.uncertainty() > std::max(noisy_uncertainty, c.settings().precision)) {
+    } else if (c.is_noisy(samples.whole.uncertainty())) {
         c.warn("noisy", fmt::format("the median was still uncertain by {:.0f}% when the rounds ended; raise --budget, "
                                     "or stop other work on the nodes and the disk",
                                     100 * samples.whole.uncertainty()));

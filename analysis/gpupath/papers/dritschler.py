@@ -111,7 +111,7 @@ def _corba(records: Records) -> Finding:
     if obstacle(case) or not other:
         why = (
             obstacle(case)
-            or "The device's fast channel was not seen to use RDMA, so there is nothing to set it against."
+            or "The device's fast channel was not seen to use RDMA in this suite; give both clients the same --suite."
         )
         return untested(why).showing(_gbits(own.value))
     gain = other / own

@@ -189,6 +189,8 @@ def _inverse(records: Records) -> Finding:
             if n >= parts.get(kind, (0,))[0]:
                 parts[kind] = n, _race(race, n)
     if not parts:
+        on_gpu = [case for case in cases if case.params.get("kernel") == "cusolver"]
+        cases = on_gpu if on_gpu and not sound.intersection(on_gpu) else cases
         return untested(absence(cases, "It needs both --kernel cusolver and lapack, at one size and in one suite."))
     findings = {kind: found for kind, (_, found) in parts.items()}
     return together(findings).showing("; ".join(found.measured for found in findings.values()))
