@@ -173,7 +173,7 @@ def test_real_records_give_headlines_and_every_plot():
     best, *crossings = control.headlines(results)
     assert best == "Control loop, 96 inputs, 64 outputs: dmaph, persistent 2.65 us (p99 3.25 us)"
     assert crossings == [
-        "Control loop, 256 outputs, 4 modes: the GPU beats one CPU core not at 2048 inputs, but from 8192 inputs"
+        "Control loop, 256 outputs, 4 modes: the GPU beats one CPU core from 8192 inputs, and not at 2048"
     ]
     names = {picture.name for picture in draw_all(results)}
     assert {f"control-{topic}" for topic in ("latency", "size", "cycles", "tail", "jitter")} <= names

@@ -87,7 +87,10 @@ def _close_rivals(plot: Plot, contest: Contest, advised: set[str]) -> str:
         for name in sorted(figures.keys() - advised):
             if any(_speedup(figures[name], figures[own]) > TIE for own in advised):
                 ahead.setdefault(name, []).append(plot.name_size(size))
-    ties = [f"`{name}` ties at {' and '.join(sizes)}" for name, sizes in ahead.items()]
+    ties = [
+        f"`{name}` ties at " + (" and ".join(sizes) if len(sizes) < 3 else f"{len(sizes)} of these sizes")
+        for name, sizes in ahead.items()
+    ]
     return f" ({', '.join(ties)})" if ties else ""
 
 

@@ -86,5 +86,9 @@ def headlines(results: Results) -> Iterator[str]:
         if len(wins) > 2:
             last_loss = max((inputs for inputs, won in wins.items() if not won), default=0)
             first = min((inputs for inputs in wins if inputs > last_loss), default=0)
-            parts = [f"not at {last_loss} inputs"] * bool(last_loss) + [f"from {first} inputs"] * bool(first)
-            yield f"Control loop, {outputs} outputs, {modes} modes: the GPU beats one CPU core {', but '.join(parts)}"
+            outcome = (
+                f"beats one CPU core from {first} inputs" + (f", and not at {last_loss}" if last_loss else "")
+                if first
+                else f"does not beat one CPU core at {last_loss} inputs, the most that ran"
+            )
+            yield f"Control loop, {outputs} outputs, {modes} modes: the GPU {outcome}"

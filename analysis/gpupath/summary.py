@@ -68,8 +68,9 @@ def _machine(results: Results) -> list[str]:
     cards = {str(gpu.get("uuid")): str(gpu.get("name")) for rank in ranks if (gpu := rank.get("gpu"))}
     gpus = ", ".join(f"{count} x {name}" for name, count in Counter(cards.values()).items())
     where = ", ".join(hosts) if len(hosts) <= 4 else counted(len(hosts), "node")
-    libraries = dict.fromkeys(f"MPI: {describe_mpi(run)}" for run in results.runs)
-    return [f"Machine: {where}; {gpus or 'no GPU'}", *libraries] if ranks else list(libraries)
+    used = dict.fromkeys(map(describe_mpi, results.runs))
+    libraries = [f"MPI: {name}" for name in used if name != "none" or len(used) == 1]
+    return [f"Machine: {where}; {gpus or 'no GPU'}", *libraries] if ranks else libraries
 
 
 def _machines(origins: dict[str, Results]) -> list[str]:
