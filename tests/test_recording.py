@@ -205,7 +205,9 @@ def test_a_disk_that_fills_up_is_an_error_and_the_durable_blocks_stay(bench, tmp
 
 @pytest.mark.parametrize("benchmark", ["record", "playback"])
 def test_memory_does_not_grow_with_the_length(bench, tmp_path, benchmark):
-    peak = "import os, sys; print('peak', os.wait4(os.spawnvp(os.P_NOWAIT, 'env', sys.argv[1:]), 0)[2].ru_maxrss)"
+    # In one write, or the two ranks' words would mix.
+    usage = "os.wait4(os.spawnvp(os.P_NOWAIT, 'env', sys.argv[1:]), 0)[2]"
+    peak = f"import os, sys; os.write(1, b'peak %d\\n' % {usage}.ru_maxrss)"
 
     def peaks(size):
         outcome = bench(2, f"{benchmark} {ONCE} --bytes {size}", env=NO_GPU, wrap=[sys.executable, "-c", peak])
