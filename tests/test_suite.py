@@ -12,8 +12,9 @@ from xml.etree import ElementTree
 import pytest
 
 from gpupath import bench as program
-from gpupath import reader
+from gpupath import importers, reader
 from gpupath.journal import Journal, Launch
+from gpupath.summary import summarise
 from suites import HOST_ONLY, OUTPUT, plain_reframe, wrapped_bench
 from support import gpupath
 
@@ -49,6 +50,10 @@ def test_a_launch_that_is_never_started_says_why(tmp_path):
     assert " s  4 clients need 5 CPUs\n" in done.stdout
     skipped = ElementTree.parse(tmp_path / "junit.xml").find(".//testcase[@name='dritschlerclients 4']/skipped")
     assert skipped.get("message") == "4 clients need 5 CPUs"
+    line = "the launch dritschlerclients 4: 4 clients need 5 CPUs"
+    assert line in (tmp_path / "report.html").read_text()
+    later = summarise(importers.read([tmp_path]))
+    assert (later.skips.count(line), later.problems) == (1, [])
 
 
 def test_plain_reframe_runs_every_test_and_never_two_at_once(tmp_path):

@@ -23,8 +23,9 @@ SCHEMA = 1
 # Records take up to four times their size in memory.
 MOST_BYTES = 4 * 2**30
 LONGEST_LINE = 512 * 2**20
-# Written by `gpupath run` beside the records, a line for each launch that failed.
+# Written by `gpupath run` beside the records, a line for each launch that failed, or that was never started.
 MISHAPS_FILE = "failed-launches.txt"
+UNSTARTED_FILE = "skipped-launches.txt"
 T = TypeVar("T")
 _KINDS: dict[type, str] = {
     int: "a whole number, with no point or quotes",
@@ -248,18 +249,23 @@ def distinct(runs: Iterable[Run]) -> list[Run]:
     return list(found.values())
 
 
+def _lines_below(path: Path, name: str) -> list[str]:
+    return [line for file in sorted(path.rglob(name)) for line in text_of(file).splitlines()] if path.is_dir() else []
+
+
 def read(paths: Iterable[Path]) -> Results:
     """Reads files, and the .jsonl files below folders. `importers.read` also takes other tools' output."""
     runs: list[Run] = []
     mishaps: list[str] = []
+    unstarted: list[str] = []
     size = 0
     for path in paths:
-        for file in sorted(path.rglob(MISHAPS_FILE)) if path.is_dir() else []:
-            mishaps += text_of(file).splitlines()
+        mishaps += _lines_below(path, MISHAPS_FILE)
+        unstarted += _lines_below(path, UNSTARTED_FILE)
         files = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
         if not files:
             raise Refusal(f"{path} holds no .jsonl files")
         _check_size(size := size + sum(file.stat().st_size for file in files if file.is_file()), "the results are")
         with without_collection():
             runs += (run for file in files for run in read_file(file))
-    return Results(distinct(runs), mishaps)
+    return Results(distinct(runs), mishaps, unstarted)

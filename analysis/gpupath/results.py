@@ -110,6 +110,8 @@ class Results:
     runs: list[Run] = field(default_factory=list)
     # What went wrong outside any run's records, such as a launch that wrote none.
     mishaps: list[str] = field(default_factory=list)
+    # Launches that were skipped before they could write a record, each with its reason.
+    unstarted: list[str] = field(default_factory=list)
 
     @property
     def cases(self) -> list[Case]:

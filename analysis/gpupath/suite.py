@@ -156,10 +156,10 @@ class _Session:
         return [_STOPPED if self.stopped else f"{_STOPPED}; see {logs / 'output.txt'}"]
 
 
-def _keep_mishaps(folder: Path, mishaps: Sequence[str]) -> None:
-    file = folder / "records" / reader.MISHAPS_FILE
-    if mishaps:
-        file.write_text("".join(f"{' '.join(mishap.split())}\n" for mishap in mishaps))
+def _keep(folder: Path, name: str, lines: Sequence[str]) -> None:
+    file = folder / "records" / name
+    if lines:
+        file.write_text("".join(f"{' '.join(line.split())}\n" for line in lines))
     else:
         file.unlink(missing_ok=True)
 
@@ -176,8 +176,10 @@ def _judge(folder: Path, journal: Journal, mishaps: list[str]) -> tuple[Results,
     basis, problems = verdict.judge(results, given, gpus=sites.gpus_here() > 0, whole=journal.finished)
     for name, launch in journal.launches.items():
         if launch.result == "skip":
-            theirs = (case.reason for case in results.cases if case.run.file.stem == records_stem(name))
-            launch.reason = "; ".join(dict.fromkeys(theirs)) or launch.reason
+            if theirs := [case.reason for case in results.cases if case.run.file.stem == records_stem(name)]:
+                launch.reason = "; ".join(dict.fromkeys(theirs))
+            else:
+                results.unstarted.append(f"{plain_name(name)}: {launch.reason or 'it gave no reason'}")
         # The verdict says these once, and more plainly.
         said = problems and launch.reason.startswith(("performance error", *problems))
         if launch.result == "fail" and not said:
@@ -195,7 +197,7 @@ def begin(folder: Path, journal: Journal, given: Sequence[references.Reference] 
         copy.write_text(text)
     if not journal.finished:
         journal.forget_what_was_cut_short(folder)
-        _keep_mishaps(folder, [_STOPPED])
+        _keep(folder, reader.MISHAPS_FILE, [_STOPPED])
 
 
 def carry_out(
@@ -212,7 +214,8 @@ def carry_out(
     with processes.on_stop(lambda _: session.stop()):
         mishaps = [] if journal.finished else [_STOPPED] if stopped else session.run(variables)
         results, basis = _judge(folder, journal, mishaps)
-        _keep_mishaps(folder, results.mishaps)
+        _keep(folder, reader.MISHAPS_FILE, results.mishaps)
+        _keep(folder, reader.UNSTARTED_FILE, results.unstarted)
         junit.write(folder / "junit.xml", journal.launches, basis, results.problems())
     return results, basis
 

@@ -129,7 +129,7 @@ def summarise(results: Results) -> Summary:
         problems=problems,
         headlines=of_each(headlines),
         warnings=_warnings(cases),
-        skips=skips_of(skipped),
+        skips=skips_of(skipped) + [f"the launch {line}" for line in dict.fromkeys(results.unstarted)],
         suspects=verdict_on(results).lines(),
         advice=of_each(lambda part: (str(advice) for advice in advise(part) if advice.usual)),
         findings=findings_of(results),

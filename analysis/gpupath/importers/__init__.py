@@ -80,11 +80,13 @@ def read(paths: Iterable[Path | str], remark: Remark = lambda _: None, given: Gi
     given = given or Given()
     runs: list[Run] = []
     mishaps: list[str] = []
+    unstarted: list[str] = []
     for path in map(Path, paths):
         if any(path.rglob("*.jsonl")) if path.is_dir() else path.suffix == ".jsonl":
             own = reader.read([path])
             runs += own.runs
             mishaps += own.mishaps
+            unstarted += own.unstarted
         elif path.is_dir():
             runs += (run for file, records in _in_folder(path, given, remark) for run in reader.runs_of(file, records))
         # Read once, since it may be a pipe.
@@ -92,4 +94,4 @@ def read(paths: Iterable[Path | str], remark: Remark = lambda _: None, given: Gi
             runs += reader.read_file(path) if path.is_file() else reader.read_text(path, _whole(path, text))
         else:
             runs += reader.runs_of(path, _converted(path, text, given))
-    return Results(reader.distinct(runs), mishaps)
+    return Results(reader.distinct(runs), mishaps, unstarted)
