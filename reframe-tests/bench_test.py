@@ -184,6 +184,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         """What gpupath-bench said of its end, or else the first thing that anything said."""
         file = Path(self.stagedir, self.job.stderr)
         lines = [line.strip() for line in file.read_text(errors="replace").splitlines()] if file.exists() else []
+        lines = [line for line in lines if line != launch.WAITING]
         said = [line for line in lines if line.startswith("gpupath")] or [line for line in lines if line.strip("-")]
         return f" ({said[0]})" if said else ""
 

@@ -91,7 +91,7 @@ def test_only_a_complete_file_of_verified_cases_passes(tmp_path):
         "multiply": ("measure; sed -i '$d' \"$out\"", "no end record"),
         "kernels": ('measure; sed -i 4,5d "$out"; kill -KILL $$', "1 of 2 planned cases did not finish"),
         "overlap": ('measure; sed -i s/:true,/:false,/ "$out"', "not verified"),
-        "phases": ("exit 0", "it wrote no records"),
+        "phases": ("echo no luck >&2; exit 0", "it wrote no records (no luck)"),
         "engine": ("measure; exit 3", "it exited with 3"),
         "host": ("""measure; sed -i 's/"nodes":1/"nodes":2/' "$out" """, "on 2 node(s), not 1 on 1"),
     }
@@ -105,6 +105,8 @@ def test_only_a_complete_file_of_verified_cases_passes(tmp_path):
     assert (status, [test["result"] for test in tests]) == (1, ["fail"] * len(faults))
     for test in tests:
         assert faults[test["display_name"].split("=")[-1]][1] in test["fail_reason"]
+        # All but one had to wait for the node, which is not why they failed.
+        assert "waiting" not in test["fail_reason"]
     assert len(ElementTree.parse(junit).findall(".//failure")) == len(faults)
 
 

@@ -18,6 +18,7 @@ from gpupath.errors import Refusal
 
 # Open MPI takes only its own variables to other nodes.
 _FORWARDED = ("GPUPATH_", "UCX_", "NCCL_")
+WAITING = "gpupath: waiting for your other gpupath jobs on this node"
 
 
 def nodes() -> int:
@@ -74,7 +75,7 @@ def command(
 
 
 def say_waiting() -> None:
-    print("gpupath: waiting for your other gpupath jobs on this node", file=sys.stderr, flush=True)
+    print(WAITING, file=sys.stderr, flush=True)
 
 
 @contextmanager
