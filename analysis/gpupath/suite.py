@@ -156,7 +156,8 @@ class _Session:
         return [_STOPPED if self.stopped else f"{_STOPPED}; see {logs / 'output.txt'}"]
 
 
-def _keep(folder: Path, name: str, lines: Sequence[str]) -> None:
+def keep_lines(folder: Path, name: str, lines: Sequence[str]) -> None:
+    """Beside the records, where `reader.read` finds them again."""
     file = folder / "records" / name
     if lines:
         file.write_text("".join(f"{' '.join(line.split())}\n" for line in lines))
@@ -197,7 +198,7 @@ def begin(folder: Path, journal: Journal, given: Sequence[references.Reference] 
         copy.write_text(text)
     if not journal.finished:
         journal.forget_what_was_cut_short(folder)
-        _keep(folder, reader.MISHAPS_FILE, [_STOPPED])
+        keep_lines(folder, reader.MISHAPS_FILE, [_STOPPED])
 
 
 def carry_out(
@@ -214,8 +215,8 @@ def carry_out(
     with processes.on_stop(lambda _: session.stop()):
         mishaps = [] if journal.finished else [_STOPPED] if stopped else session.run(variables)
         results, basis = _judge(folder, journal, mishaps)
-        _keep(folder, reader.MISHAPS_FILE, results.mishaps)
-        _keep(folder, reader.UNSTARTED_FILE, results.unstarted)
+        keep_lines(folder, reader.MISHAPS_FILE, results.mishaps)
+        keep_lines(folder, reader.UNSTARTED_FILE, results.unstarted)
         junit.write(folder / "junit.xml", journal.launches, basis, results.problems())
     return results, basis
 

@@ -71,8 +71,7 @@ class Job:
         from gpupath.report import write_report
 
         results = self.results()
-        if results.mishaps:
-            (self.records / reader.MISHAPS_FILE).write_text("".join(f"{line}\n" for line in results.mishaps))
+        suite.keep_lines(self.folder, reader.MISHAPS_FILE, results.mishaps)
         summary = write_report(results, self.folder)
         print(f"\n{summary.as_text()}\nReport: {self.folder / 'report.html'}", flush=True)
         return 1 if summary.problems else 0
