@@ -55,6 +55,12 @@ def test_a_rate_that_no_client_can_hold_is_named(bench):
     assert "this period needs 262 GB/s" in warnings(case)["falls-behind"]
 
 
+def test_a_server_that_mostly_makes_frames_says_so(bench):
+    words = "camera --channel request --memory pageable --frame 1024 --slots 128 --window 1 --period 1us --volume 1M"
+    (case,) = bench(2, words).verified(1)
+    assert "of its time making frames" in warnings(case)["slow-camera"]
+
+
 def test_an_overwritten_frame_is_never_counted_as_good(bench):
     # The server makes a frame each time round its loop, so it laps two slots while a frame is on its way.
     racing = "camera --memory pageable --frame 512 --slots 2 --window 2 --volume 2M --budget 50ms"

@@ -110,11 +110,18 @@ void report_usage(Case& c, Stream& stream, const Client::Usage& own, std::size_t
     c.report_figure("server_cpu", "%", false, 100 * server.answering_seconds / server.seconds, "mean");
     c.report_figure("server_total_cpu", "%", false, 100 * server.cpu_seconds / server.seconds, "mean");
     c.report_figure("frame_rate", "frames/s", true, rate, "mean");
+    // It does so for an emulated read too.
+    const bool answers = c.params().word("channel") == "request" || server.answering_seconds > 0.01 * server.seconds;
     if (const auto period = static_cast<double>(c.params().number("period"));
         period > 0 && rate < 0.9e6 / period && frames_per_sample >= 20) {
         c.warn("slow-camera", fmt::format("the camera made {:.0f} frames a second and not {:.0f}; raise --period, or "
                                           "give the server a core of its own",
                                           rate, 1e6 / period));
+    } else if (answers && server.making_seconds > 0.5 * server.seconds) {
+        c.warn("slow-camera",
+               fmt::format("the server spent {:.0f}% of its time making frames, and answers wait meanwhile, so the "
+                           "channel alone is quicker; set a longer --period",
+                           100 * server.making_seconds / server.seconds));
     }
 }
 

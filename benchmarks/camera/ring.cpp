@@ -10,6 +10,8 @@ namespace gpupath::camera {
 namespace {
 
 constexpr int count_bits = 48;
+// The thread that makes frames also answers clients, and each step of a transfer waits for it.
+constexpr std::size_t pixels_in_a_turn = 1 << 20;
 
 void draw_what_changes(const Layout& layout, std::uint64_t frame, std::byte* pixels) {
     std::memcpy(pixels, &frame, sizeof frame);
@@ -84,10 +86,12 @@ bool Camera::run() {
     if (now < due_) {
         return false;
     }
-    for (std::size_t count = 0; count < layout_.most_lag() && due_ <= now; ++count, due_ += period_) {
+    due_ = std::max(due_, now - static_cast<Clock::rep>(layout_.most_lag() - 1) * period_);
+    const std::size_t most = std::clamp<std::size_t>(pixels_in_a_turn / layout_.frame_bytes(), 1, layout_.most_lag());
+    for (std::size_t count = 0; count < most && due_ <= now; ++count, due_ += period_) {
         make_frame();
     }
-    due_ = std::max(due_, now);
+    making_ += Clock::now() - now;
     return true;
 }
 

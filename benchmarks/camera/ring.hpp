@@ -76,8 +76,11 @@ class Camera {
 
     // The next frame is due in one period from now.
     void start(double period_seconds);
-    // Makes the frames that are due, and returns whether there were any. A camera that is far behind does not catch up.
+    // Makes the frames that are due, or the first of them if they are large, and returns whether there were any.
+    // A camera that is far behind does not catch up.
     bool run();
+    // In all calls of run().
+    [[nodiscard]] double seconds_making() const { return std::chrono::duration<double>(making_).count(); }
     [[nodiscard]] double seconds_to_next() const { return -seconds_since(due_); }
     void make_frame();
 
@@ -88,6 +91,7 @@ class Camera {
     Buffer ring_;
     std::uint64_t made_ = 0;
     Clock::duration period_{};
+    Clock::duration making_{};
     Clock::time_point due_ = Clock::time_point::max();
 };
 

@@ -17,6 +17,7 @@ void Server::serve() {
     const Clock::time_point start = Clock::now();
     const double cpu_at_start = thread_cpu_seconds();
     const std::uint64_t made_at_start = camera_.state().made;
+    const double making_at_start = camera_.seconds_making();
     ++rounds_;
     Idler idler;
     while (std::ranges::any_of(guests_, [&](const Guest& guest) { return guest.rounds < rounds_; })) {
@@ -31,6 +32,7 @@ void Server::serve() {
     }
     usage_.seconds += seconds_since(start);
     usage_.cpu_seconds += thread_cpu_seconds() - cpu_at_start;
+    usage_.making_seconds += camera_.seconds_making() - making_at_start;
     usage_.frames += camera_.state().made - made_at_start;
 }
 

@@ -17,6 +17,7 @@ class Server {
         double seconds = 0;
         double cpu_seconds = 0;
         double answering_seconds = 0;  // of the CPU: in turns that moved something, without the camera
+        double making_seconds = 0;
         std::uint64_t frames = 0;
     };
 

@@ -25,6 +25,18 @@ TEST_CASE("a frame is spared exactly as long as its pixels are its own") {
     }
 }
 
+TEST_CASE("a camera that is behind with large frames gives the server a turn after each") {
+    const Layout layout{1024, 16};
+    Camera camera(layout, pageable_memory.allocate(layout.bytes()));
+    camera.start(1e-9);
+    for (std::size_t turns = 1; turns <= 3; ++turns) {
+        while (!camera.run()) {
+        }
+        CHECK(camera.state().made == layout.slots + turns);
+    }
+    CHECK(camera.seconds_making() > 0);
+}
+
 TEST_CASE("a frame is torn from the moment that the camera begins on its slot") {
     const Layout layout{16, 4};
     CHECK(State{9, false}.spares(5, layout));
