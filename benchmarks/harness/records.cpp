@@ -121,7 +121,7 @@ std::shared_ptr<std::FILE> open_output(const Request& request) {
     const bool replace = request.overwrite || std::filesystem::is_other(request.output, ignored);
     std::FILE* file = std::fopen(request.output.c_str(), replace ? "we" : "wxe");
     if (file != nullptr) {
-        return {file, std::fclose};
+        return {file, std::fclose};  // NOLINT(clang-analyzer-unix.Stream): the pointer closes it
     }
     const int error = errno;
     if (std::filesystem::is_directory(request.output, ignored)) {

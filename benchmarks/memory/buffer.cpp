@@ -45,7 +45,7 @@ Buffer Buffer::on_host() const {
 void Buffer::corrupt(std::size_t offset) const {
     const Buffer target = slice(offset, 1);
     const Buffer value = target.on_host();
-    *value.host = ~*value.host;
+    *value.host = ~*value.host;  // NOLINT(clang-analyzer-core.NullDereference): on_host() gives a host address
     if (kind->on_device) {
         gpu::Stream stream;
         stream.copy(target.device, value.host, 1);

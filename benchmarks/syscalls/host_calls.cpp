@@ -45,6 +45,7 @@ void read_the_clock(Trial& trial) {
 // Does now and then: once in 1,024 calls, when the buffer is full.
 void write_to_a_buffer(Trial& trial) {
     std::array<char, 1024 * sizeof(std::uint32_t)> buffer{};
+    // NOLINTNEXTLINE(clang-analyzer-unix.Stream): the pointer closes it
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen("/dev/null", "we"), std::fclose);
     if (!file || std::setvbuf(file.get(), buffer.data(), _IOFBF, buffer.size()) != 0) {
         throw std::system_error(errno, std::generic_category(), "/dev/null");
