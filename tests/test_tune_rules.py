@@ -109,3 +109,5 @@ def test_candidates_follow_the_path_and_the_mpi():
     assert all(UCX in candidate for candidate in knobs("direct", "ob1"))
     assert "unset UCX_RNDV_SCHEME" in map(name_of, knobs("direct", "ucx", environment={"UCX_RNDV_SCHEME": "am"}))
     assert not can_combine(frozenset({OB1}), frozenset({Choice("UCX_RNDV_THRESH", "1K")}))
+    scheme = frozenset({Choice("UCX_RNDV_SCHEME", "am")})
+    assert [can_combine(scheme, frozenset({Choice("UCX_RNDV_THRESH", at)})) for at in ("1K", "inf")] == [True, False]

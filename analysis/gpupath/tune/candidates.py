@@ -40,6 +40,9 @@ def name_of(candidate: Candidate) -> str:
 
 def can_combine(a: Candidate, b: Candidate) -> bool:
     knobs = [choice.knob for choice in a | b]
+    # Where every message is eager, another setting of the rendezvous could only win by luck.
+    if Choice("UCX_RNDV_THRESH", "inf") in a | b and sum(knob.startswith("UCX_RNDV_") for knob in knobs) > 1:
+        return False
     return len(set(knobs)) == len(knobs) and not (OB1 in a | b and any(knob.startswith("UCX_") for knob in knobs))
 
 
