@@ -28,7 +28,7 @@ def test_the_quick_suite_without_a_gpu(tmp_path):
     assert len({run.suite for run in results.runs}) == 1
     assert f"[{len(results.runs)}/{len(results.runs)}] " in done.stdout
     assert done.stdout.count("no GPU:") == 1
-    assert "No references: the verdict rests on data checks and shares of the measured ceiling" in done.stdout
+    assert "No references: the verdict rests on data checks. " in done.stdout
     assert f"MPI: {program.listing()['mpi']['library']}" in done.stdout
     assert done.stdout.endswith("Report: with space/report.html\n")
     assert program.listing()["mpi"]["library"] in (tmp_path / "with space/report.html").read_text()
@@ -138,6 +138,7 @@ def test_a_stopped_suite_reports_what_it_has_and_a_resume_does_only_the_rest(tmp
     assert (rival.returncode, "another gpupath run is writing" in rival.stderr) == (2, True)
     assert "stopped before its end" in unfinished[0]
     assert suite.returncode == 1
+    assert "which holds none to resume" in output
     assert "the suite was stopped before its end" in output
     assert "stopped before its end" in (out / "report.html").read_text()
     assert reader.read([out]).good("transfer", direction="h2h")

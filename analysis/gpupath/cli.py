@@ -129,7 +129,7 @@ def run(
         _say(
             f"Resuming the {record.profile} suite in {folder}"
             if resumed
-            else f"Running the {record.profile} suite into {folder}"
+            else f"Running the {record.profile} suite into {folder}{', which holds none to resume' * resume}"
         )
         # However often and whenever a scheduler sends its signal, the report must still be written.
         stop = threading.Event()

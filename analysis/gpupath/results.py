@@ -9,6 +9,8 @@ from gpupath.units import counted, format_param
 Params = dict[str, int | str]
 # The value of a setting that an imported file does not give.
 UNKNOWN = "unknown"
+# One sample shows no spread, so it is allowed this factor either way.
+_LONE_SAMPLE = 1.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,17 @@ class Metric:
     high: float
     # The whole object, with the statistics that are not named above. Histograms and traces hold arrays.
     fields: dict[str, Any]
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The interval to judge by."""
+        if self.fields.get("samples") == 1 and self.fields.get("statistic") == "median":
+            return min(self.low, self.value / _LONE_SAMPLE), max(self.high, self.value * _LONE_SAMPLE)
+        return self.low, self.high
+
+    def overlaps(self, other: "Metric") -> bool:
+        (low, high), (other_low, other_high) = self.ends, other.ends
+        return low <= other_high and other_low <= high
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -32,7 +32,7 @@ _FINISHED = re.compile(r"\[\s*(OK|FAIL|SKIP|ABORT)\s*\] \(\s*(\d+)/(\d+)\)(?:.*?
 _RESULTS = {"OK": "pass", "SKIP": "skip", "FAIL": "fail"}
 # The suite keeps its own copy, for a resume and for the reader.
 REFERENCES = "references.json"
-_STOPPED = "the suite was stopped before its end; gpupath run --resume does the rest"
+_STOPPED = "the suite was stopped before its end; gpupath run --resume --output with its folder does the rest"
 _STARTED = re.compile(r"\[ RUN\s*\] (.*?) /[0-9a-f]+ @")
 
 
@@ -152,7 +152,8 @@ class _Session:
             return unloaded
         if not self.journal.launches and not self.stopped and self.reframe.returncode == 0:
             cure = "; name OSU's folder in GPUPATH_OSU" if "osu" in self.journal.only else ""
-            return [f"there was no test to run{cure}"]
+            which = f" for --only {','.join(self.journal.only)}" if self.journal.only else ""
+            return [f"there was no test to run: the {self.journal.profile} profile has none here{which}{cure}"]
         return [_STOPPED if self.stopped else f"{_STOPPED}; see {logs / 'output.txt'}"]
 
 

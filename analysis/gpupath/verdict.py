@@ -61,7 +61,8 @@ def _shares(results: Results, cases: list[Case]) -> tuple[int, list[str]]:
             continue
         # The copy that sets a ceiling cannot miss it.
         judged += share != 1
-        if share * metric.high / metric.value < rule.least or share * metric.low / metric.value > rule.most:
+        low, high = (share * end / metric.value for end in metric.ends)
+        if high < rule.least or low > rule.most:
             limit = f"at least {rule.least:.0%}" if share < rule.least else f"at most {rule.most:.0%}"
             problems.append(f"{references.describe(case)} reached {share:.1%} of its ceiling, and should reach {limit}")
     return judged, problems
@@ -77,11 +78,11 @@ def judge(results: Results, given: Sequence[Reference], *, gpus: bool, whole: bo
     covered = {case for _, case in matched}
     others = [case for case in results.cases if case.good and case not in covered]
     judged, low = _shares(results, others)
-    shares = f"shares of the measured ceiling ({counted(judged, 'case')})"
+    checks = "data checks" + (f" and shares of the measured ceiling ({counted(judged, 'case')})" if judged else "")
     if not given:
-        basis = f"No references: the verdict rests on data checks and {shares}. gpupath baseline makes references."
+        basis = f"No references: the verdict rests on {checks}. gpupath baseline makes references."
     else:
         used = counted(len({reference for reference, _ in matched}), "reference")
-        rest = f" {counted(len(others), 'case')} had none, and rest on data checks and {shares}." if others else ""
+        rest = f" {counted(len(others), 'case')} had none, and rest on {checks}." if others else ""
         basis = f"The verdict rests on data checks and {used}.{rest}"
     return basis, problems + low
