@@ -42,3 +42,9 @@ def curves(sizes, **figures):
     """One launch, with a list of figures for each path. None is a size that it did not run."""
     points = ((path, *point) for path, values in figures.items() for point in zip(sizes, values, strict=True))
     return Results([launch([p2p(*point) for point in points if point[2]])])
+
+
+def case_of(benchmark, params, warnings=(), **times):
+    """A case of any benchmark, with its metrics in us."""
+    metrics = {name: p2p("", 0, value)["metrics"]["latency"] for name, value in times.items()}
+    return p2p("", 0, 1, warnings=warnings) | {"benchmark": benchmark, "params": params, "metrics": metrics}

@@ -11,7 +11,7 @@ from gpupath.fits import fit
 from gpupath.origins import by_origin
 from gpupath.results import Results
 from gpupath.summary import summarise
-from made_up import curves, launch, p2p
+from made_up import case_of, curves, launch, p2p
 from support import ROOT
 
 SIZES = [8, 2**16, 2**20, 2**22]
@@ -38,6 +38,14 @@ def test_for_a_rate_the_higher_figure_wins():
 def test_close_figures_and_overlapping_intervals_are_a_tie(value, width):
     cases = [p2p("direct", 8, value, width=width), p2p("ipc", 8, 1, width=width)]
     assert said(Results([launch(cases)])) == ["`direct` or `ipc` (a tie) at 8 B"]
+
+
+@pytest.mark.parametrize(("value", "winner"), [(1.3, "`direct` or `ipc` (a tie) at 8 B"), (2, "`ipc` at 8 B; 2.0x")])
+def test_one_sample_each_settles_only_a_large_difference(value, winner):
+    cases = [p2p("direct", 8, value, width=0), p2p("ipc", 8, 1, width=0)]
+    for case in cases:
+        case["metrics"]["latency"] |= {"samples": 1, "statistic": "median"}
+    assert said(Results([launch(cases)]))[0].startswith(winner)
 
 
 def test_a_rival_with_the_better_median_is_named_where_it_ties():
@@ -126,7 +134,8 @@ def test_a_fit_claims_only_what_the_sizes_show():
     assert fit(sizes[2:], [size / 1e4 for size in sizes[2:]]).latency is None
     # Small messages stay in a cache, and must not flatter the rate of large ones.
     cached = fit(sizes, [0.3, 0.6, 2.3, 17, 1000])
-    assert (cached.latency, cached.bandwidth) == pytest.approx((0.4, 4), rel=0.2)
+    assert cached.latency == pytest.approx(0.3, rel=0.01)
+    assert cached.bandwidth == pytest.approx(4, rel=0.2)
     assert cached.error > 0.5
 
 
@@ -139,3 +148,57 @@ def test_advice_on_fan_out_is_given_for_each_transport():
     own, tcp = (each for each in advise(reader.read([ROOT / "examples/papers"])) if each.benchmark == "fanout")
     assert str(own) == "Fan-out, memory device, changed 25% (3 ranks share one GPU): `direct` at 1M vertices"
     assert ("over tcp" in tcp.topic, tcp.text.startswith("`direct`"), tcp.usual) == (True, False, True)
+
+
+def test_overlap_is_not_advised_where_the_step_is_quicker_without():
+    def step(path, with_overlap, without):
+        return case_of("halo", {"path": path, "overlap": "on", "cells": 128}, step=with_overlap, step_serial=without)
+
+    assert said(Results([launch([step("direct", 90, 100), step("kernel", 40, 25)])])) == [
+        "`kernel` at edge 128; 4.0x as fast as `direct`"
+    ]
+    assert said(Results([launch([step("direct", 90, 100), step("kernel", 20, 25)])])) == [
+        "`kernel, overlap on` at edge 128; 5.0x as fast as `direct`"
+    ]
+
+
+def test_a_winner_that_was_not_run_at_a_setting_is_missed():
+    times = {(100, "direct"): 2, (100, "kernel"): 1, (25, "direct"): 2, (25, "staged"): 9}
+    cases = [case_of("fanout", {"changed": c, "path": p, "vertices": 8}, bandwidth=t) for (c, p), t in times.items()]
+    missed = "`direct` at 8 vertices; `kernel`, advised elsewhere, did not run here"
+    assert said(Results([launch(cases)]))[1] == missed
+    tried = case_of("fanout", {"changed": 25, "path": "kernel", "vertices": 8}) | {"status": "skipped", "reason": "no"}
+    assert said(Results([launch([*cases, tried])]))[1] == "`direct` at 8 vertices"
+
+
+def test_for_rows_on_several_ranks_the_path_is_advised_with_the_scheme():
+    times = {("hd", "direct"): 6, ("hd", "ipc"): 5, ("hd-pinned", "direct"): 3, ("hd-pinned", "ipc"): 2}
+    rows = {"op": "add", "distribute": "rows", "n": 64}
+    cases = [case_of("matrix", rows | {"scheme": s, "path": p}, cycle=time) for (s, p), time in times.items()]
+    assert said(Results([launch(cases)])) == ["`hd-pinned, path ipc` at n = 64; 3.0x as fast as `hd, path direct`"]
+
+
+def test_a_camera_that_held_up_its_server_gives_no_advice():
+    def channels(*warnings):
+        usual = {"period": 0, "source": "shared", "frame": 512}
+        request = case_of("camera", usual | {"channel": "request"}, warnings, bandwidth=4)
+        return said(Results([launch([request, case_of("camera", usual | {"channel": "rma"}, bandwidth=2)])]))
+
+    assert (channels(), channels("slow-camera")) == (["`rma` at edge 512; 2.0x as fast as `request`"], [])
+
+
+def test_every_question_is_answered_once_before_any_is_answered_twice():
+    lines = summarise(reader.read([ROOT / "examples/papers"])).advice
+    questions = [line.split(", ")[0] for line in lines]
+    first = list(dict.fromkeys(questions))
+    assert questions[: len(first)] == first != questions
+    assert "`dmaph, persistent`" in lines[questions.index("Control loop on the GPU")]
+
+
+def test_a_warning_says_where_it_came_and_doubt_comes_before_noise():
+    cases = [p2p("direct", size, 1, warnings=["noisy"]) for size in (1, 2, 4)]
+    cases += [case_of("halo", {"cells": cells}, ["throttled"], step=1) for cells in (8, 16)]
+    cases[-1]["warnings"][0]["message"] = "another"
+    throttled, noisy = summarise(Results([launch(cases)])).warnings
+    assert throttled == "throttled in 2 cases of halo, for example: throttled"
+    assert noisy.startswith("noisy in 3 cases of p2p: ")

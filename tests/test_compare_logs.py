@@ -4,6 +4,7 @@ import pytest
 
 from comparing import ON_TWO_NODES, compare, curve, p2p, records, write
 from gpupath.errors import Refusal
+from support import ROOT
 
 
 def osu_log(file, version, slower=lambda size: 1):
@@ -64,6 +65,11 @@ def test_osu_logs_stand_against_the_means_of_p2p_once_their_placement_is_given(t
     assert compare(log, write(ours, records("a", cases)), *placement)[0] == 1
     with pytest.raises(Refusal, match="nothing in common"):
         compare(log, ours, "--memory=host", "--set=nodes=1")
+
+
+def test_a_log_that_names_no_memory_is_offered_the_hosts(tmp_path):
+    with pytest.raises(Refusal, match=r"add --set dst=pageable --set src=pageable --set nodes=1$"):
+        compare(osu_log(tmp_path / "osu.out", "7.5"), ROOT / "examples/h200-a")
 
 
 def test_osu_bandwidth_matches_only_p2p_with_one_buffer(tmp_path):

@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from gpupath import reader
 from gpupath.headlines import headlines
 from gpupath.results import Results
@@ -32,3 +34,14 @@ def test_a_recording_on_one_node_does_not_hide_the_slower_one_between_nodes():
     slower.run.cases[slower.run.cases.index(slower)] = replace(slower, **APART)
     lines = [line.partition(",")[0] for line in headlines(results)]
     assert sorted(lines) == ["Fastest record", "Fastest record between nodes"]
+
+
+@pytest.mark.parametrize(("share", "tie"), [(0.99, True), (0.1, False)])
+def test_the_fastest_recording_names_a_tie(share, tie):
+    results = reader.read([ROOT / "examples/papers/criticalrecord-papers.jsonl"])
+    best = results.cases[0]
+    rate = best.metrics["bandwidth"]
+    lower = replace(rate, value=rate.value * share, low=rate.low * share, high=rate.high * share)
+    best.run.cases[:] = [best, replace(best, metrics=best.metrics | {"bandwidth": lower})]
+    (line,) = headlines(Results([best.run]))
+    assert ("(a tie with 1 other case)" in line) == tie

@@ -11,12 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpupath import baseline, importers, reader
+from gpupath.ceilings import Ceilings
 from gpupath.errors import Refusal
 from gpupath.figures.imported import draw_imported
 from gpupath.importers import command
 from gpupath.importers.given import Given, parse
 from gpupath.importers.records import records_of
 from gpupath.results import Results
+from gpupath.tables import table_of
 from support import ROOT, STORED, gpupath
 
 DATA = ROOT / "tests/data/import"
@@ -220,6 +222,17 @@ def test_the_user_fills_only_what_a_file_leaves_open():
     assert read(bare, parse(None, "64", [])).cases[0].params["bytes"] == 64
     with pytest.raises(Refusal, match="--bytes 128 does not fit this row, whose figures are of about 64 B"):
         read(bare, parse(None, "128", []))
+
+
+def test_two_ranks_are_not_put_on_seven_nodes():
+    told = parse(None, None, ["nodes=7"])
+    assert read(TEXTS["osu-old.txt"], told).cases[0].shape == {"ranks": 2, "nodes": 0, "gpus": 0}
+    assert not told.used
+
+
+def test_a_table_says_unchecked_once():
+    results = read(TEXTS["osu-old.txt"])
+    assert table_of(results.cases, Ceilings(results)).rows[0][-1].text == "unchecked"
 
 
 @pytest.mark.parametrize("setting", ["nodes", "nodes=0", "colour=red", "src=disk", "bytes=1.5M", "test="])

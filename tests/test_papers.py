@@ -45,6 +45,10 @@ def figures(spread=0.005, **values):
     return change
 
 
+def sampled(metric, samples):
+    return lambda case: case["metrics"][metric].update(samples=samples, statistic="median")
+
+
 def put(part, **values):
     return lambda case: case[part].update(values)
 
@@ -167,6 +171,7 @@ OUTCOMES = [
     (TOTAL, HOLDS, "29% under", [matrix("dmaph", 2048, figures(cold_total=150e3))]),
     (TOTAL, FAILS, "29% under", [matrix("dmaph", 2048, figures(cold_total=190e3))]),
     (TOTAL, UNTESTED, "spans", [matrix("dmaph", 2048, figures(0.2, cold_total=150e3))]),
+    (TOTAL, UNTESTED, "spans", [matrix("dmaph", 2048, figures(0, cold_total=150e3), sampled("cold_total", 1))]),
     (TOTAL, UNTESTED, "skipped: device memory cannot be mapped", [matrix("dmap", 2048, NO_BAR)]),
     (TOTAL, UNTESTED, "failed: wrong data", [matrix("hd", 2048, ended("failed", "wrong data"))]),
     (TOTAL, UNTESTED, "--cold-starts", [matrix("hd", 2048, without("cold_total"))]),

@@ -12,6 +12,7 @@ import pytest
 from gpupath import load, reader
 from gpupath.ceilings import Ceilings
 from gpupath.figures import PLOTS
+from gpupath.figures.control import draw_sizes
 from gpupath.figures.curves import draw_curves
 from gpupath.figures.phases import draw_phases
 from gpupath.figures.style import colour_of
@@ -21,7 +22,7 @@ from gpupath.report import write_report
 from gpupath.results import Results
 from gpupath.summary import summarise
 from gpupath.units import format_bytes, format_figure, format_quantity
-from made_up import launch, p2p
+from made_up import case_of, launch, p2p
 from support import ROOT, STORED, gpupath
 
 HALO = STORED / "halo.jsonl"
@@ -113,7 +114,7 @@ def test_the_ceiling_is_a_line_and_a_change_of_protocol_is_marked():
     plot = next(plot for plot in PLOTS if (plot.benchmark, plot.metric) == ("transfer", "bandwidth"))
     cases = results.good("transfer", direction="h2d", memory="pinned")
     ((_, figure),) = draw_curves(plot, cases, Ceilings(results))
-    (ceiling,) = [line for line in figure.axes[0].lines if line.get_label().startswith("ceiling")]
+    (ceiling,) = [line for line in figure.axes[0].lines if line.get_label().startswith("h2d ceiling")]
     assert ceiling.get_ydata()[0] == cases[-1].metrics["bandwidth"].value
 
     ways = {4: "eager", 16: "eager", 64: "rendezvous", 256: "unknown"}
@@ -121,6 +122,27 @@ def test_the_ceiling_is_a_line_and_a_change_of_protocol_is_marked():
     ((_, figure),) = draw_curves(next(plot for plot in PLOTS if plot.question == "Latency"), run.cases)
     (marks,) = [each for each in figure.axes[0].collections if each.get_label() == "protocol changes"]
     assert marks.get_offsets().tolist() == [[5, 2]]
+
+
+def test_a_variant_keeps_its_kind_of_line_and_a_long_legend_names_it_once():
+    paths = ["direct", "staged", "pipelined", "ipc", "kernel"]
+    sends = [{"path": path, "send": send} for path in paths for send in ("individual", "broadcast")][1:]
+    run = launch([case_of("fanout", send | {"vertices": size}, latency=size) for send in sends for size in (8, 64)])
+    plot = next(plot for plot in PLOTS if (plot.benchmark, plot.metric) == ("fanout", "latency"))
+    ((_, figure),) = draw_curves(plot, run.cases)
+    (axes,) = figure.axes
+    assert {(line.get_label().endswith("broadcast"), line.get_linestyle()) for line in axes.lines} == {
+        (False, "-"),
+        (True, "--"),
+    }
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == [*paths, "send broadcast"]
+
+
+def test_the_drivers_of_one_scheme_are_not_joined_into_a_curve():
+    loop = {"scheme": "hpin", "wait": "spin", "period": 0, "load": "none", "outputs": 64, "modes": 4}
+    sweep = [loop | {"driver": driver, "inputs": size} for driver in ("launch", "graph") for size in (8, 16, 32)]
+    ((_, figure),) = draw_sizes(launch([case_of("control", params, latency=1) for params in sweep]).cases)
+    assert [line.get_label() for line in figure.axes[0].lines] == ["hpin, graph", "hpin, launch"]
 
 
 def test_overlaid_runs_keep_each_paths_colour():

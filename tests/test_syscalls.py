@@ -1,6 +1,7 @@
 """The syscalls benchmark. tests/cpp/syscall_counter_test.cpp tests the counter itself."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -44,6 +45,12 @@ def test_the_controls_give_their_known_counts_in_the_table_the_records_and_the_r
     assert list(rows).index("host-memcpy") < list(rows).index("host-fwrite")
     write_report(results, tmp_path / "report")
     assert "<small>getppid 3,072</small>" in (tmp_path / "report/report.html").read_text()
+
+    # A call that ran twice has one row, and a safe look does not outweigh a system call that was seen.
+    safe = next(case for case in results.cases if case.params["call"] == "host-memcpy")
+    again = replace(safe, params=safe.params | {"call": "host-getppid"}, evidence={"repeats": 10**6})
+    table = syscalls.table_of_calls([again, *results.cases])
+    assert [row[1].text for row in table.rows if row[0].text == "host-getppid"] == ["no"]
 
     # The same records, as if they were of CUDA calls.
     renamed = tmp_path / "renamed.jsonl"

@@ -1,9 +1,10 @@
 """Says which scheme or path to use at which size, from the cases that were compared on equal terms."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpupath.plots import PLOTS, Plot, Setting, grouped, label_of, setting_of
+from gpupath.plots import QUESTIONS, Plot, Setting, grouped, label_of, setting_of
 from gpupath.results import Case, Metric, Results
 from gpupath.units import counted
 from gpupath.usual import USUAL
@@ -13,7 +14,9 @@ TIE = 1.05
 # With these a figure measures other work, or the scheduler.
 SPOILING = {"shared-core", "busy-gpu"}
 _USUAL_AXES = {name for name, _ in USUAL}
-_NAMED = {"op", "direction", "test", "memory", "distribute", "share", "changed"}
+_NAMED = {"op", "direction", "test", "memory", "distribute", "share", "changed", "modes", "outputs"}
+# Where these are equal, a winner at one setting is likely to be a rival at another.
+_KIND = ("op", "direction", "distribute", "memory", "src", "dst", "over", "modes", "outputs")
 # By size and then by contender.
 Contest = dict[int, dict[str, Metric]]
 
@@ -35,8 +38,7 @@ def _speedup(one: Metric, other: Metric) -> float:
 
 
 def clearly_beats(one: Metric, other: Metric) -> bool:
-    apart = one.low > other.high or one.high < other.low
-    return apart and _speedup(one, other) > TIE
+    return _speedup(one, other) > TIE and not one.overlaps(other)
 
 
 def _unbeaten(figures: dict[str, Metric]) -> set[str]:
@@ -99,25 +101,24 @@ def _sentence(plot: Plot, contest: Contest, smallest: int) -> str:
     stretches = _stretches(contest)
     parts = []
     for names, sizes in stretches:
-        span = (
-            f"at {size(sizes[0])}"
-            if len(sizes) == 1
-            else f"from {size(sizes[0])} to {size(sizes[-1]).removeprefix('n = ')}"
-        )
+        span = f"at {size(sizes[0])}" if len(sizes) == 1 else f"from {size(sizes[0], sizes[-1])}"
         if sizes[0] == smallest and len(sizes) > 1 and len(stretches) > 1:
             span = f"up to {size(sizes[-1])}"
         parts.append(f"{_names(names)} {span}{_close_rivals(plot, {at: contest[at] for at in sizes}, names)}")
+    plainest = (
+        plot.usual if any(plot.usual in figures for figures in contest.values()) else f"{plot.usual}, path direct"
+    )
     # Of tied contenders the slowest counts, since the reader may choose any.
     gains = [
         (min(_speedup(contest[at][name], usual) for name in names), at)
         for names, sizes in stretches
         for at in sizes
-        if (usual := contest[at].get(plot.usual)) and all(clearly_beats(contest[at][name], usual) for name in names)
+        if (usual := contest[at].get(plainest)) and all(clearly_beats(contest[at][name], usual) for name in names)
     ]
     if not gains:
         return ", then ".join(parts)
     gain, at = max(gains)
-    times = f"{gain:.{2 if gain < 1.2 else 1 if gain < 10 else 0}f}x as fast as `{plot.usual}`"
+    times = f"{gain:.{2 if gain < 1.2 else 1 if gain < 10 else 0}f}x as fast as `{plainest}`"
     return f"{', then '.join(parts)}; " + (f"up to {times}, at {size(at)}" if len(contest) > 1 else times)
 
 
@@ -130,9 +131,8 @@ def _is_telling(plot: Plot, case: Case) -> bool:
     sized = isinstance(case.params.get(plot.size), int) and plot.metric in case.metrics
     # A scheme's transfer includes the CPU's work, so it is no rival of a plain copy.
     rival = case.benchmark == plot.benchmark and (plot.benchmark != "transfer" or case.params.get("scheme") == "none")
-    return (
-        rival and sized and case.metrics[plot.metric].value > 0 and not (in_slices or SPOILING & case.warnings.keys())
-    )
+    spoiled = in_slices or "slow-camera" in case.warnings or SPOILING & case.warnings.keys()
+    return rival and sized and case.metrics[plot.metric].value > 0 and not spoiled
 
 
 def _place_of(case: Case) -> str:
@@ -157,24 +157,60 @@ def describe(plot: Plot, case: Case) -> str:
     return ", ".join(filter(None, [ends, label_of(setting, names)])) + (f" ({place})" if place else "")
 
 
+def _figures(plot: Plot, cases: list[Case]) -> Iterator[tuple[Case, str, Metric]]:
+    """With each one's contender. A halo step with overlap is also timed without, which can be quicker."""
+    yield from ((case, plot.contender(case), case.metrics[plot.metric]) for case in cases)
+    for case in cases:
+        if plot.metric == "step" and "step_serial" in case.metrics:
+            yield case, plot.contender(case).replace(", overlap on", ""), case.metrics["step_serial"]
+
+
+def _path_in(contender: str) -> str:
+    return contender.split(", ")[0]
+
+
 def _advise_on(plot: Plot, results: Results) -> Iterator[Advice]:
     def setting_for(case: Case) -> Setting:
         return setting_of(case, plot.size, *plot.contenders, *plot.variants)
 
-    # What failed at one size is not advised at any.
-    failed = {(setting_for(c), plot.contender(c)) for c in results.cases if c.benchmark == plot.benchmark and c.bad}
+    def kind_of(case: Case) -> tuple[object, ...]:
+        return *map(case.params.get, _KIND), *case.shape.values()
+
+    planned = grouped((case for case in results.cases if case.benchmark == plot.benchmark), setting_for)
     cases = (case for case in plot.cases(results) if _is_telling(plot, case))
+    contests = []
+    winners: dict[object, set[str]] = {}
     for (setting, _), own in grouped(cases, lambda case: (setting_for(case), shares_gpu(case))).items():
+        # What failed at one size is not advised at any.
+        failed = {plot.contender(case) for case in planned[setting] if case.bad}
         contest: Contest = {}
-        for case in own:
-            if (setting, name := plot.contender(case)) not in failed:
-                contest.setdefault(int(case.params[plot.size]), {}).setdefault(name, case.metrics[plot.metric])
+        for case, name, figure in _figures(plot, own):
+            if name not in failed:
+                contest.setdefault(int(case.params[plot.size]), {}).setdefault(name, figure)
         if fair := _fair(contest):
-            unusual = {name for name, _ in setting} & _USUAL_AXES - {"ranks", "nodes", "gpus", "type", "kernel", "over"}
-            topic = f"{plot.question}, {describe(plot, own[0])}".removesuffix(", ")
-            yield Advice(plot.benchmark, topic, _sentence(plot, fair, min(contest)), usual=not unusual)
+            contests.append((setting, own[0], _sentence(plot, fair, min(contest))))
+            advised = (_path_in(name) for names, _ in _stretches(fair) for name in names)
+            winners.setdefault(kind_of(own[0]), set()).update(advised)
+    for setting, case, text in contests:
+        if absent := winners[kind_of(case)] - {_path_in(plot.contender(each)) for each in planned[setting]}:
+            text += f"; {' and '.join(f'`{name}`' for name in sorted(absent))}, advised elsewhere, did not run here"
+        unusual = {name for name, _ in setting} & _USUAL_AXES - {"ranks", "nodes", "gpus", "type", "kernel", "over"}
+        topic = f"{plot.question}, {describe(plot, case)}".removesuffix(", ")
+        yield Advice(plot.benchmark, topic, text, usual=not unusual and case.params.get("test") != "rate")
 
 
 def advise(results: Results) -> list[Advice]:
     """The results are of one origin."""
-    return [advice for plot in PLOTS if plot.question for advice in _advise_on(plot, results)]
+    return [advice for plot in QUESTIONS for advice in _advise_on(plot, results)]
+
+
+def main_advice(results: Results) -> list[Advice]:
+    """That on the usual settings, with the first answer to every question before the second to any."""
+    answers: Counter[str] = Counter()
+
+    def turn(advice: Advice) -> int:
+        question = advice.topic.split(", ")[0]
+        answers[question] += 1
+        return answers[question]
+
+    return sorted((advice for advice in advise(results) if advice.usual), key=turn)

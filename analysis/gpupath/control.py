@@ -5,18 +5,12 @@ from array import array
 from collections.abc import Iterator
 
 from gpupath.advice import SPOILING, clearly_beats
+from gpupath.plots import loop_of
 from gpupath.results import Case, Metric, Results
 from gpupath.units import format_quantity
 
 RINGS = ("inputs", "outputs", "modes")
-
-
-def contender_of(case: Case) -> str:
-    scheme, driver, wait = (case.params.get(name) for name in ("scheme", "driver", "wait"))
-    words = [scheme] if scheme == "cpu" else [scheme, driver]
-    words += [f"wait {wait}"] if driver in ("launch", "graph") and wait != "spin" else []
-    words += ["2 threads"] if case.params.get("threads") == 2 else []
-    return ", ".join(map(str, words))
+contender_of = loop_of
 
 
 def measured(results: Results) -> list[Case]:
@@ -59,7 +53,11 @@ def _latency(case: Case) -> float:
 
 def _figures(case: Case) -> str:
     tail = f" (p99 {format_quantity(case.metrics['p99'].value, 'us')})" if "p99" in case.metrics else ""
-    return f"{contender_of(case)} {format_quantity(_latency(case), 'us')}{tail}"
+    period, allowed = case.metrics.get("shortest_period"), case.params.get("miss-ppm")
+    held = ""
+    if period and isinstance(allowed, int):
+        held = f", which held a period of {format_quantity(period.value, 'us')} with at most {allowed / 1e4:g}% missed"
+    return f"{contender_of(case)} {format_quantity(_latency(case), 'us')}{tail}{held}"
 
 
 def headlines(results: Results) -> Iterator[str]:

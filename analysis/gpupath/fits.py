@@ -29,7 +29,7 @@ def fit(sizes: list[int], times: list[float]) -> Fit:
     large = size >= min(size[-1] / 8, np.unique(size)[-2])
     slope = max(0.0, float(np.polyfit(size[large] / size[-1], time[large], 1)[0] / size[-1]))
     fixed = time - slope * size
-    small = fixed > 0.7 * time
+    small = (fixed > 0.7 * time) & (size <= 8 * max(size[0], 1))
     latency = float(np.median(fixed[: max(1, min(3, int(small.sum())))]))
     return Fit(
         latency=latency if small[0] else None,

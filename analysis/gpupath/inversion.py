@@ -80,7 +80,7 @@ class Race:
         """Nothing unless both sides ran at one size."""
         if not (pairs := self._pairs()):
             return ""
-        close = [str(n) for n, (cpu, gpu) in pairs.items() if cpu.low <= gpu.high and gpu.low <= cpu.high]
+        close = [str(n) for n, (cpu, gpu) in pairs.items() if cpu.overlaps(gpu)]
         doubt = f"; their intervals overlap at n = {', '.join(close)}" if close else ""
         return f"Inverse, {self.cases[0].params.get('type')}, against {self.baseline()}: {self._outcome()}{doubt}"
 

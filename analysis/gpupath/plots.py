@@ -10,6 +10,7 @@ from gpupath.usual import USUAL, unusual
 
 Key = TypeVar("Key", bound=Hashable)
 Setting = tuple[tuple[str, object], ...]
+_SIZE_WORDS = {"n": "n = {}", "cells": "edge {}", "frame": "edge {}", "vertices": "{} vertices", "inputs": "{} inputs"}
 
 
 def grouped(cases: Iterable[Case], key: Callable[[Case], Key]) -> dict[Key, list[Case]]:
@@ -64,16 +65,43 @@ class Plot:
         if case.benchmark == "osu":
             return f"OSU, {mpi_of(case)}"
         if "scheme" in self.contenders and case.params.get("scheme", "none") != "none":
-            return str(case.params["scheme"])
-        names = [str(case.params.get(name, "?")) for name in self.contenders if name != "scheme"]
-        names += [
-            f"{name} {format_param(name, value)}" for name, value in unusual(case).items() if name in self.variants
-        ]
-        return ", ".join(names)
+            names = [str(case.params["scheme"])]
+        else:
+            names = [str(case.params.get(name, "?")) for name in self.contenders if name != "scheme"]
+        # A matrix that stays on one rank takes no path.
+        idle = "path" if case.params.get("distribute") == "none" else ""
+        variants = (item for item in unusual(case).items() if item[0] in self.variants and item[0] != idle)
+        return ", ".join([*names, *(f"{name} {format_param(name, value)}" for name, value in variants)])
 
-    def name_size(self, size: int) -> str:
-        words = {"n": "n = {}", "cells": "edge {}", "vertices": "{} vertices"}
-        return words.get(self.size, "{}").format(format_param(self.size, size))
+    def name_size(self, size: int, last: int | None = None) -> str:
+        """With `last`, of the range up to that."""
+        ends = " to ".join(format_param(self.size, end) for end in (size, last) if end is not None)
+        return _SIZE_WORDS.get(self.size, "{}").format(ends)
+
+
+def loop_of(case: Case) -> str:
+    """How a case of `control` gets its work done."""
+    scheme, driver, wait = (case.params.get(name) for name in ("scheme", "driver", "wait"))
+    words = [scheme] if scheme == "cpu" else [scheme, driver]
+    words += [f"wait {wait}"] if driver in ("launch", "graph") and wait != "spin" else []
+    words += ["2 threads"] if case.params.get("threads") == 2 else []
+    return ", ".join(map(str, words))
+
+
+class _Loops(Plot):
+    def cases(self, results: Results) -> list[Case]:
+        """The CPU's loop is no way to use a GPU. A headline says where it is quicker."""
+        plain = results.good("control", period=0, load="none")
+        return [case for case in plain if case.params.get("scheme") != "cpu"]
+
+    def contender(self, case: Case) -> str:
+        return loop_of(case)
+
+
+class _Channels(Plot):
+    def cases(self, results: Results) -> list[Case]:
+        """At a set period every channel that keeps up has the same rate."""
+        return results.good("camera", period=0, source="shared")
 
 
 _COPIES = ("scheme", "memory", "method")
@@ -84,7 +112,7 @@ _PATH = ("path",)
 # fmt: off
 PLOTS = [
     Plot("matrix", "cycle", "n", ("scheme",), "Matrix cycle: write, copy, compute, copy, read",
-         question="Matrix work", usual="hd"),
+         variants=_PATH, question="Matrix work", usual="hd"),
     Plot("matrix", "kernel_rate", "n", ("kernel",), "Multiply kernels", comparison=True),
     Plot("transfer", "bandwidth", "bytes", _COPIES, "Transfer bandwidth", question="Copies", usual="pageable, engine"),
     Plot("transfer", "latency", "bytes", _COPIES, "Time for one transfer"),
@@ -99,4 +127,9 @@ PLOTS = [
     Plot("fanout", "frame_rate", "vertices", _PATH, "Fan-out: frame rate", variants=_FANOUT),
     Plot("fanout", "latency", "vertices", _PATH, "Fan-out: latency to the slowest replica", variants=_FANOUT),
 ]
+# These benchmarks have figures of their own.
+LOOPS = _Loops("control", "latency", "inputs", ("scheme", "driver"), "Control latency against size",
+               variants=("wait", "threads", "miss-ppm"), question="Control loop on the GPU", usual="hd, launch")
+_CHANNELS = _Channels("camera", "bandwidth", "frame", ("channel",), "", question="Camera frames", usual="request")
 # fmt: on
+QUESTIONS = [plot for plot in (*PLOTS, LOOPS, _CHANNELS) if plot.question]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gpupath.advice import clearly_beats
 from gpupath.plots import grouped
 from gpupath.results import Case, Results
 from gpupath.units import counted, format_bytes, format_quantity
@@ -35,4 +36,6 @@ def headlines(results: Results) -> Iterator[str]:
             best = max(own, key=lambda case: case.metrics["bandwidth"].value)
             rate = format_quantity(best.metrics["bandwidth"].value, "GB/s")
             place = " between nodes" if best.shape["nodes"] > 1 else ""
+            ties = sum(not clearly_beats(best.metrics["bandwidth"], case.metrics["bandwidth"]) for case in own) - 1
+            rate += f" (a tie with {counted(ties, 'other case')})" if ties else ""
             yield f"Fastest {benchmark}{place}, {describe(best)}: {rate}; slowest stage: {best.evidence.get('limit')}"

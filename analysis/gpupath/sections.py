@@ -1,7 +1,7 @@
 """What the report says of each benchmark."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from gpupath import papers
@@ -22,6 +22,7 @@ from gpupath.units import counted, format_figure
 MOST_ROWS = 400
 MOST_LAUNCHES = 40
 MOST_LINES = 40
+POOR_FIT = 0.5
 _ORDER = ("matrix", "transfer", "p2p", "osu", "halo", "pairs", "control", "syscalls", "fanout", "camera", "record")
 
 
@@ -55,16 +56,23 @@ def _data(cases: list[Case], ceilings: Ceilings, metrics: tuple[str, ...] = ()) 
 def _fits(benchmark: str, origins: dict[str, Results], several: bool) -> Iterator[Table]:
     def figures(fit: Fit) -> list[Cell]:
         reached = ("not reached" if value is None else format_figure(value) for value in (fit.latency, fit.bandwidth))
-        return [*map(Cell, reached), Cell(f"{fit.error:.0%}")]
+        return [*map(Cell, reached), Cell(f"{fit.error:.0%}", "only the ends fit" if fit.error > POOR_FIT else "")]
 
     found = (
         [Cell(f"[{name}] {topic}" if several else topic), Cell(path), *figures(fit)]
         for name, part in origins.items()
-        for topic, path, fit in fits_of(part, benchmark)
+        for topic, path, fit in sorted(fits_of(part, benchmark), key=lambda found: found[0])
     )
     if rows := list(islice(found, MOST_ROWS)):
         columns = ["of", "path", "latency (us)", "bandwidth (GB/s)", "worst error"]
         yield Table("Fitted as time = latency + size / bandwidth", columns, rows)
+
+
+def _safe_calls(origins: dict[str, Results], several: bool) -> Iterator[Table]:
+    for name, part in origins.items():
+        if cases := part.good("syscalls")[:MOST_ROWS]:
+            table = table_of_calls(cases)
+            yield replace(table, caption=f"[{name}] {table.caption}") if several else table
 
 
 def claims_of(results: Results) -> list[Table]:
@@ -100,7 +108,7 @@ def sections_of(results: Results, pictures: list[Picture], ceilings: Ceilings) -
         own = [picture for picture in pictures if picture.benchmark == name]
         launches = list(grouped(cases, lambda case: case.run).values())
         lines = [f"[{origin}] {each}" if several else str(each) for origin, each in advice if each.benchmark == name]
-        safe = [table_of_calls(each[:MOST_ROWS]) for each in launches[:MOST_ORIGINS]] if name == "syscalls" else []
+        safe = list(_safe_calls(origins, several)) if name == "syscalls" else []
         sections.append(
             Section(
                 name=name,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from gpupath.advice import advise
+from gpupath.advice import main_advice
 from gpupath.diagnoses import findings_of
 from gpupath.headlines import headlines
 from gpupath.origins import by_origin
@@ -18,6 +18,9 @@ MOST_ORIGINS = 4
 SLURM_NOTICE = (
     "this Slurm job measured the bundled MPI, not the site's; load the site's MPI and run make setup MPI=site"
 )
+_NOISY = "the time budget ended before the median was stable; see their intervals, or raise --budget"
+# The figures of such a case already show what its warning says.
+_MILD = {"noisy", "not-real-time", "overlap-slower", "overrun", "falls-behind"}
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,21 @@ def _imports(results: Results) -> list[str]:
 
 
 def _warnings(cases: list[Case]) -> list[str]:
-    counts = Counter(code for case in cases for code in case.warnings)
-    messages = {code: message for case in cases for code, message in case.warnings.items()}
-    messages["noisy"] = "the time budget ended before the median was stable; see their intervals, or raise --budget"
-    return [f"{code} in {counted(count, 'case')}: {messages[code]}" for code, count in counts.most_common()]
+    """The commonest first, but after all that puts a figure in doubt."""
+    warned: dict[str, list[Case]] = {}
+    for case in cases:
+        for code in case.warnings:
+            warned.setdefault(code, []).append(case)
+    everywhere = {case.benchmark for case in cases}
+
+    def line(code: str, own: list[Case]) -> str:
+        names = dict.fromkeys(case.benchmark for case in own)
+        where = f" of {' and '.join(names)}" if len(names) < min(3, len(everywhere)) else ""
+        messages = Counter(_NOISY if code == "noisy" else case.warnings[code] for case in own)
+        one_of = ", for example" if len(messages) > 1 else ""
+        return f"{code} in {counted(len(own), 'case')}{where}{one_of}: {messages.most_common(1)[0][0]}"
+
+    return [line(*item) for item in sorted(warned.items(), key=lambda item: (item[0] in _MILD, -len(item[1])))]
 
 
 def skips_of(cases: list[Case]) -> list[str]:
@@ -131,6 +145,6 @@ def summarise(results: Results) -> Summary:
         warnings=_warnings(cases),
         skips=skips_of(skipped) + [f"the launch {line}" for line in dict.fromkeys(results.unstarted)],
         suspects=verdict_on(results).lines(),
-        advice=of_each(lambda part: (str(advice) for advice in advise(part) if advice.usual)),
+        advice=of_each(lambda part: map(str, main_advice(part))),
         findings=findings_of(results),
     )

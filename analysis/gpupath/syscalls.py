@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gpupath.plots import grouped
 from gpupath.results import Case, Results
 from gpupath.tables import Cell, Table
 from gpupath.units import counted, format_figure
@@ -40,22 +41,34 @@ def _row(case: Case) -> list[Cell]:
     ]
 
 
+def _longest(cases: list[Case]) -> list[Case]:
+    """Of a call that ran more than once: a case that entered the kernel, or else the one with the most repeats."""
+
+    def weight(case: Case) -> tuple[bool, int]:
+        repeats = case.evidence.get("repeats")
+        return _enters(case), repeats if isinstance(repeats, int) else 0
+
+    return [max(own, key=weight) for own in grouped(_counted(cases), _call).values()]
+
+
 def table_of_calls(cases: list[Case]) -> Table:
-    """The cases of one launch, the safe ones first."""
+    """The cases of one origin, the safe ones first."""
     cuda = cases[0].run.fields.get("cuda")
     driver = cuda.get("driver") if isinstance(cuda, dict) else None
     title = "which calls are safe inside a real-time loop" + (f", on this driver for CUDA {driver}" if driver else "")
     doubt = ". They shared a process, where one can look safer than it is; confirm with --process fresh"
+    columns = ["call", "safe", "system calls per call", "repeats", "on first use"]
+    columns += ["warnings"] if any(case.warnings for case in cases) else []
     return Table(
         title + (doubt if any(case.params.get("process") == "shared" for case in cases) else ""),
-        ["call", "safe", "system calls per call", "repeats", "on first use", "warnings"],
-        [_row(case) for case in sorted(_counted(cases), key=_enters)],
+        columns,
+        [_row(case)[: len(columns)] for case in sorted(_longest(cases), key=_enters)],
     )
 
 
 def headlines(results: Results) -> Iterator[str]:
     """A call enters the kernel if it did so in any case."""
-    cases = _counted(results.good("syscalls"))
+    cases = _longest(results.good("syscalls"))
     if calls := {_call(case) for case in cases if _call(case).startswith("cu")}:
         entering = calls & {_call(case) for case in cases if _enters(case)}
         share = f"{len(entering)} of {counted(len(calls), 'CUDA call')}"

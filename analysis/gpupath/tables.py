@@ -23,15 +23,17 @@ class Table:
     rows: list[list[Cell]]
 
 
-def _metric_cell(case: Case, name: str, ceilings: Ceilings) -> Cell:
+def _metric_cell(case: Case, name: str, ceilings: Ceilings, *, with_unit: bool) -> Cell:
     metric = case.metrics.get(name)
     if metric is None:
         return Cell("")
     notes = [f"{format_figure(metric.low)} to {format_figure(metric.high)}"] if metric.low < metric.high else []
+    if metric.ends != (metric.low, metric.high):
+        notes.append("one sample")
     if (share := ceilings.share(case, metric)) is not None:
         percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
         notes.append(f"{percent} of ceiling" if share < 1.1 else "above the ceiling")
-    return Cell(format_figure(metric.value), "; ".join(notes))
+    return Cell(format_figure(metric.value) + (f" {metric.unit}" if with_unit else ""), "; ".join(notes))
 
 
 def _route_cell(case: Case) -> Cell:
@@ -48,16 +50,19 @@ def table_of(cases: list[Case], ceilings: Ceilings, metrics: tuple[str, ...] = (
     described = [_described(case) for case in cases]
     names = list(dict.fromkeys(name for each in described for name in each))
     varying = [name for name in names if any(each.get(name) != described[0].get(name) for each in described)]
-    units = {name: m.unit for case in cases for name, m in case.metrics.items() if name in metrics or not metrics}
+    units: dict[str, set[str]] = {}
+    for name, metric in (pair for case in cases for pair in case.metrics.items()):
+        if name in metrics or not metrics:
+            units.setdefault(name, set()).add(metric.unit)
     routed = any("transport" in case.evidence for case in cases)
     rows = [
         [Cell(format_param(name, each.get(name, ""))) for name in varying]
-        + [_metric_cell(case, name, ceilings) for name in units]
+        + [_metric_cell(case, name, ceilings, with_unit=len(own) > 1) for name, own in units.items()]
         + ([_route_cell(case)] if routed else [])
-        + [Cell(", ".join([*["unchecked"] * case.unchecked, *case.warnings]))]
+        + [Cell(", ".join(dict.fromkeys([*["unchecked"] * case.unchecked, *case.warnings])))]
         for case, each in zip(cases, described, strict=True)
     ]
     fixed = ((name, value) for name, value in cases[0].params.items() if name not in varying)
     caption = ", ".join(f"{name} {format_param(name, value)}" for name, value in fixed)
-    figures = [f"{name} ({unit})" for name, unit in units.items()]
+    figures = [f"{name} ({'unit varies' if len(own) > 1 else min(own)})" for name, own in units.items()]
     return Table(caption, [*varying, *figures, *(["transport"] if routed else []), "warnings"], rows)

@@ -107,8 +107,10 @@ def _why_not(key: Key, other: Key) -> str:
 
 
 def _nothing_in_common(baseline: Side, candidate: Side) -> Refusal:
-    def likeness(other: Key) -> tuple[bool, int]:
-        return other.benchmark == key.benchmark, len(set(other.params) & set(key.params))
+    def likeness(other: Key) -> tuple[bool, int, bool]:
+        # A log that names no memory is most likely of the host's.
+        on_host = ("src", "pageable") in other.params and ("dst", "pageable") in other.params
+        return other.benchmark == key.benchmark, len(set(other.params) & set(key.params)), on_host
 
     if not candidate.entries:
         return Refusal(f"the candidate holds no case{''.join(f': {gap}' for gap in candidate.gaps[:1])}")

@@ -81,7 +81,7 @@ def _bars(axes: Axes, metric: str, cases: list[Case]) -> None:
     """The panels of a row have the same bars in the same places, and the first names them."""
     first = metric == next(iter(METRICS))
     shown = [
-        (f"{name}, via {own[-1].evidence.get('transport', 'unknown')}", own[-1].metrics.get(metric), _colour(name))
+        (f"{name}, via {own[0].evidence.get('transport', 'unknown')}", own[0].metrics.get(metric), _colour(name))
         for name, own in _labelled(cases).items()
     ]
     if copies := [case.metrics["memcpy"] for case in cases if "memcpy" in case.metrics]:
@@ -110,7 +110,9 @@ def draw_channels(cases: list[Case]) -> Drawn:
 def _against(title: str, label: str, place: Callable[[Case], int]) -> Callable[[list[Case]], Drawn]:
     def lines(axes: Axes, metric: str, cases: list[Case]) -> None:
         for number, (name, own) in enumerate(_labelled(cases).items()):
-            points = sorted((case for case in own if metric in case.metrics), key=place)
+            # Of a case that ran twice, the first.
+            places = grouped((case for case in own if metric in case.metrics), place)
+            points = [places[at][0] for at in sorted(places)]
             x, y = [place(case) for case in points], [case.metrics[metric] for case in points]
             axes.fill_between(x, [m.low for m in y], [m.high for m in y], color=_colour(name), alpha=0.2, lw=0)
             axes.plot(x, [m.value for m in y], _LINES[number % len(_LINES)], color=_colour(name), ms=4, label=name)

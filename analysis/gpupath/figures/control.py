@@ -11,8 +11,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from gpupath.control import RINGS, column, contender_of, is_plain, tail_of
 from gpupath.figures.curves import LINES, draw_curves
-from gpupath.figures.style import BLACK, add_titles, colour_of, grouped, place_of
-from gpupath.plots import Plot
+from gpupath.figures.style import BLACK, add_titles, colour_of, format_tick, grouped, legend_below, place_of
+from gpupath.plots import LOOPS
 from gpupath.results import Case
 from gpupath.units import format_figure, format_param
 
@@ -59,7 +59,7 @@ def _log_scale(axes: Axes, side: str) -> None:
     axis = axes.xaxis if side == "x" else axes.yaxis
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5)))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: format_tick(value)))
     axis.set_minor_formatter(NullFormatter())
 
 
@@ -115,13 +115,13 @@ def _draw_tails(axes: Axes, cases: list[Case]) -> None:
 
     draw(_quickest_first(cases)[0], "host_latency", "-", "#cccccc", _HOST, 4)
     in_colour: Counter[str] = Counter()
-    for case in cases:
-        draw(case, "latency", LINES[in_colour[_colour(case)] % len(LINES)], _colour(case), contender_of(case))
+    for name, (case, *_repeats) in grouped(cases, contender_of).items():
+        draw(case, "latency", LINES[in_colour[_colour(case)] % len(LINES)], _colour(case), name)
         in_colour[_colour(case)] += 1
     axes.set(xlabel="latency (us)", ylabel="share of cycles this slow")
     _log_scale(axes, "x")
     _log_scale(axes, "y")
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.25), ncols=2, fontsize=7.5, columnspacing=1)
+    legend_below(axes, ncols=2, fontsize=7.5)
 
 
 def _draw_jitter(title: str, cases: list[Case]) -> tuple[str, Figure]:
@@ -160,12 +160,9 @@ def draw_latencies(cases: list[Case]) -> Figures:
 
 
 def draw_sizes(cases: list[Case]) -> Figures:
-    plot = Plot(
-        "control", "latency", "inputs", ("scheme", "driver"), "Control latency against size", variants=("wait",)
-    )
     sweeps = grouped(filter(is_plain, cases), lambda case: (case.run, case.params["outputs"], case.params["modes"]))
     swept = [case for own in sweeps.values() if len({case.params["inputs"] for case in own}) > 2 for case in own]
-    yield from draw_curves(plot, swept)
+    yield from draw_curves(LOOPS, swept)
 
 
 def draw_traces(cases: list[Case]) -> Figures:

@@ -7,23 +7,30 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from gpupath.ceilings import Ceilings
-from gpupath.figures.style import BLACK, GREY, add_titles, colour_of, place_of
+from gpupath.figures.style import BLACK, GREY, add_titles, colour_of, format_tick, has_colour, legend_below, place_of
 from gpupath.plots import Plot as Plot
 from gpupath.plots import Setting, grouped, label_of, setting_of
 from gpupath.results import Case
 from gpupath.units import counted, format_param, format_quantity
 from gpupath.usual import USUAL
 
-MOST_CURVES = 24
+MOST_CURVES = 32
 MOST_PANELS = 9
 MARKERS = "osD^vP"
 LINES = ("-", "--", ":", "-.")
+_DASHES: tuple[Any, ...] = (*LINES, (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1)))
+# With more curves than this, a legend names the colours and the kinds of line apart.
+_LONG_LEGEND = 8
+# In inches.
+_PANEL, _BAR, _LABELS, _LEGEND_ROW = 2.0, 0.21, 0.95, 0.185
 
 
 @dataclass(frozen=True)
@@ -31,23 +38,30 @@ class Curve:
     label: str
     colour: str
     marker: str
-    line: str
+    line: Any
     cases: list[Case]
 
 
-def _curves(plot: Plot, cases: list[Case]) -> Iterator[Curve]:
-    in_colour: Counter[str] = Counter()
-    # Results of different origins are never joined into one line, and each origin keeps its kind of line.
+def _path_and_variant(name: str) -> tuple[str, str]:
+    """A name with a colour of its own has no variant."""
+    path, _, variant = name.partition(", ")
+    return (name, "") if has_colour(name) or not has_colour(path) else (path, variant)
+
+
+def _curves(plot: Plot, cases: list[Case], variants: list[str]) -> Iterator[Curve]:
+    """Each variant of a path has its kind of line, or if there are several origins, each of those."""
+    # Results of different origins are never joined into one line.
     origins = list(grouped(cases, lambda case: case.run.origin))
-    for name, own in sorted(grouped(cases, plot.contender).items(), key=lambda item: place_of(item[0])):
-        variant = in_colour[colour_of(name)]
-        in_colour[colour_of(name)] += 1
-        for origin, part in grouped(own, lambda case: case.run.origin).items():
+    contenders = grouped(cases, plot.contender)
+    parts = {name: _path_and_variant(name) for name in contenders}
+    for name in sorted(contenders, key=lambda name: (place_of(parts[name][0]), name)):
+        path, variant = parts[name][0], variants.index(parts[name][1])
+        for origin, part in grouped(contenders[name], lambda case: case.run.origin).items():
             yield Curve(
                 f"{name} [{origin}]" if len(origins) > 1 and not name.endswith(f", {origin}") else name,
                 colour_of(name),
-                MARKERS[(place_of(name) + variant + origins.index(origin) // len(LINES)) % len(MARKERS)],
-                LINES[(origins.index(origin) if len(origins) > 1 else variant) % len(LINES)],
+                MARKERS[(place_of(path) + variant + origins.index(origin) // len(LINES)) % len(MARKERS)],
+                LINES[origins.index(origin) % len(LINES)] if len(origins) > 1 else _DASHES[variant % len(_DASHES)],
                 sorted(part, key=lambda case: int(case.params[plot.size])),
             )
 
@@ -82,20 +96,44 @@ def _mark_protocols(axes: Axes, plot: Plot, curves: list[Curve]) -> None:
 
 def _limits(plot: Plot, cases: list[Case], ceilings: Ceilings | None) -> dict[float, str]:
     """With their labels. Nothing where a panel has many, which could not be told apart."""
-    limits = {ceilings.limit(case, case.metrics[plot.metric]): case.run.origin for case in cases} if ceilings else {}
+    limits = {ceilings.limit(case, case.metrics[plot.metric]): case for case in cases} if ceilings else {}
     found = sorted(limit for limit in limits if limit)
     several = len({case.run.origin for case in cases}) > 1
-    return {
-        limit: f"ceiling, {format_quantity(limit, 'GB/s')}" + (f" [{limits[limit]}]" if several else "")
-        for limit in (found if len(found) <= 3 else [])
-    }
+
+    def label(limit: float) -> str:
+        copy = limits[limit].metrics[plot.metric].fields["ceiling"]["direction"]
+        origin = f" [{limits[limit].run.origin}]" if several else ""
+        return f"{copy} ceiling, {format_quantity(limit, 'GB/s')}{origin}"
+
+    return {limit: label(limit) for limit in (found if len(found) <= 3 else [])}
 
 
-def _tick(value: float, _position: object) -> str:
-    for scale, suffix in ((1e9, "G"), (1e6, "M")):
-        if value >= scale:
-            return f"{value / scale:g}{suffix}"
-    return f"{value:,.0f}" if value >= 1 else f"{value:g}"
+def _short_key(curves: list[Curve]) -> list[Line2D]:
+    """A line for each path and a grey one for each variant, or nothing if the curves' own names will do."""
+    if len(curves) <= _LONG_LEGEND or len({curve.cases[0].run.origin for curve in curves}) > 1:
+        return []
+    paths = {_path_and_variant(curve.label)[0]: curve.colour for curve in curves}
+    variants = {_path_and_variant(curve.label)[1]: curve.line for curve in curves}
+    return [
+        *(Line2D([], [], color=colour, label=path) for path, colour in paths.items()),
+        *(Line2D([], [], color=GREY, linestyle=line, label=name) for name, line in sorted(variants.items()) if name),
+    ]
+
+
+def _add_legend(axes: Axes, curves: list[Curve]) -> float:
+    """Gives its height."""
+    handles, _ = axes.get_legend_handles_labels()
+    if short := _short_key(curves):
+        handles = [*short, *handles[len(curves) :]]
+    longest = max(len(str(handle.get_label())) for handle in handles)
+    fitting = max(1, min(3, 58 // (6 + longest)))
+    columns = 2 if len(handles) == 4 and fitting == 3 else fitting
+    legend_below(axes, handles=handles, ncols=columns)
+    return _LEGEND_ROW * math.ceil(len(handles) / columns)
+
+
+def _name_of(plot: Plot, curves: list[Curve]) -> str:
+    return f"{plot.metric.replace('_', ' ')} ({curves[0].cases[0].metrics[plot.metric].unit})"
 
 
 def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int], limits: dict[float, str]) -> None:
@@ -103,16 +141,17 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int], l
         x = [_place(case.params[plot.size]) for case in curve.cases]
         metrics = [case.metrics[plot.metric] for case in curve.cases]
         axes.fill_between(x, [m.low for m in metrics], [m.high for m in metrics], color=curve.colour, alpha=0.2, lw=0)
-        axes.plot(
-            x, [m.value for m in metrics], curve.line, color=curve.colour, marker=curve.marker, ms=4, label=curve.label
-        )
+        look: dict[str, Any] = {"linestyle": curve.line, "color": curve.colour, "marker": curve.marker, "ms": 4}
+        axes.plot(x, [m.value for m in metrics], label=curve.label, **look)
     ticks = [sizes[-1]]
     for size in reversed(sizes):
-        if _place(ticks[-1]) - _place(size) > (_place(sizes[-1]) - _place(sizes[0])) / 6.2:
+        if _place(ticks[-1]) - _place(size) > (_place(sizes[-1]) - _place(sizes[0])) / (
+            5.2 if plot.size == "bytes" else 6.2
+        ):
             ticks.append(size)
     axes.set_xticks([_place(size) for size in ticks], [format_param(plot.size, size) for size in ticks])
     axes.set_xlabel({"n": "matrix order n", "cells": "cells along an edge", "bytes": "size"}.get(plot.size, plot.size))
-    axes.set_ylabel(f"{plot.metric} ({curves[0].cases[0].metrics[plot.metric].unit})")
+    axes.set_ylabel(_name_of(plot, curves))
 
     values = [case.metrics[plot.metric].value for curve in curves for case in curve.cases] + list(limits)
     for limit, label in limits.items():
@@ -123,15 +162,11 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int], l
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1,) if max(values) > 100 * min(values) else (1, 2, 5)))
         axes.yaxis.set_minor_locator(NullLocator())
-        axes.yaxis.set_major_formatter(FuncFormatter(_tick))
+        axes.yaxis.set_major_formatter(FuncFormatter(format_tick))
     else:
         axes.set_ylim(0, 1.1 * max(values))
     _mark_protocols(axes, plot, curves)
     axes.grid(True)
-    labels = axes.get_legend_handles_labels()[1]
-    fitting = max(1, min(3, 48 // (6 + max(map(len, labels), default=0))))
-    columns = 2 if len(labels) == 4 and fitting == 3 else fitting
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=columns, columnspacing=1)
 
 
 def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
@@ -143,7 +178,9 @@ def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
     axes.set_ylim(max(len(curves), 3) - 0.5, -0.5)
     axes.margins(x=0.25)
     axes.set_xlim(0, 100 if metrics[0].unit == "%" else None)
-    axes.set_xlabel(f"{plot.metric} ({metrics[0].unit}) at {plot.size} = {format_param(plot.size, size)}")
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_formatter(FuncFormatter(format_tick))
+    axes.set_xlabel(f"{_name_of(plot, curves)} at {plot.size} = {format_param(plot.size, size)}")
 
 
 def _named_in_titles(settings: list[Setting]) -> set[str]:
@@ -174,6 +211,36 @@ def _remarks(cases: list[Case]) -> list[str]:
     return ours + ([theirs] if any(case.benchmark == "osu" for case in cases) else [])
 
 
+def _draw_page(
+    plot: Plot, panels: list[tuple[str, list[Case]]], ceilings: Ceilings | None
+) -> tuple[Figure, list[Case]]:
+    """Also gives the cases that it shows. A row is as high as its bars and legends need."""
+    columns = 2 if len(panels) == 4 else min(3, len(panels))
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    heights, legends = [_PANEL if rows > 1 else 1.25 * _PANEL] * rows, [0.0] * rows
+    variants = sorted({_path_and_variant(plot.contender(case))[1] for _, own in panels for case in own})
+    shown = []
+    for number, (title, own) in enumerate(panels):
+        row = number // columns
+        axes = figure.add_subplot(grid[number])
+        axes.set_title(textwrap.fill(title, 40), loc="left")
+        curves = list(_curves(plot, own, variants))[:MOST_CURVES]
+        shown += [case for curve in curves for case in curve.cases]
+        sizes = sorted({int(case.params[plot.size]) for case in own})
+        if len(sizes) > 1:
+            _draw_lines(axes, plot, curves, sizes, _limits(plot, own, ceilings))
+            legends[row] = max(legends[row], _add_legend(axes, curves))
+        else:
+            _draw_bars(axes, plot, curves, sizes[0])
+            heights[row] = max(heights[row], _BAR * len(curves))
+    grid.set_height_ratios(heights)
+    width = max(6.0, (4.2 if max(heights) <= 1.25 * _PANEL else 5.5) * columns)
+    figure.set_size_inches(width, sum(heights) + sum(legends) + _LABELS * rows + 0.7)
+    return figure, shown
+
+
 def draw_curves(plot: Plot, cases: list[Case], ceilings: Ceilings | None = None) -> Iterator[tuple[str, Figure]]:
     drawable = [
         case
@@ -191,23 +258,10 @@ def draw_curves(plot: Plot, cases: list[Case], ceilings: Ceilings | None = None)
     left_out = [f"{counted(len(panels) - len(several), 'lone figure')}: see the tables"] if several != panels else []
     panels = several
     names = _named_in_titles([setting for setting, _ in panels])
-    for first in range(0, len(panels), MOST_PANELS):
-        page = panels[first : first + MOST_PANELS]
-        columns = 2 if len(page) == 4 else min(3, len(page))
-        rows = math.ceil(len(page) / columns)
-        drawn = [list(_curves(plot, own))[:MOST_CURVES] for _, own in page]
-        # A long legend needs room of its own.
-        legend = max(len(curves) * max(len(curve.label) + 6 for curve in curves) for curves in drawn) / 48
-        height = 3.5 + 0.17 * min(max(legend - 3, 0), MOST_CURVES)
-        figure = Figure(figsize=(max(6.0, 4.2 * columns), height * rows + 0.7), layout="constrained")
-        for number, ((setting, own), curves) in enumerate(zip(page, drawn, strict=True), start=1):
-            axes = figure.add_subplot(rows, columns, number)
-            axes.set_title(textwrap.fill(label_of(setting, names), 40), loc="left")
-            sizes = sorted({int(case.params[plot.size]) for case in own})
-            if len(sizes) > 1:
-                _draw_lines(axes, plot, curves, sizes, _limits(plot, own, ceilings))
-            else:
-                _draw_bars(axes, plot, curves, sizes[0])
-        shown = [case for curves in drawn for curve in curves for case in curve.cases]
+    # So that the last page is not left with one panel.
+    each = 6 if len(panels) in (MOST_PANELS + 1, MOST_PANELS + 2) else MOST_PANELS
+    for first in range(0, len(panels), each):
+        titled = [(label_of(setting, names), own) for setting, own in panels[first : first + each]]
+        figure, shown = _draw_page(plot, titled, ceilings)
         add_titles(figure, plot.title, shown, *_remarks(shown), *left_out)
         yield plot.title, figure

@@ -61,9 +61,10 @@ def _figure(setting: style.Setting, cases: list[Case]) -> tuple[str, Figure]:
     keys = [Patch(color=colour, label=name) for name, colour in seen]
     panels[-1].legend(handles=keys, loc="center left", bbox_to_anchor=(1, 0.5))
 
-    names = ["op", "type", "kernel", "n", "threads", "stores", "distribute", "ranks"]
+    names = ["kernel", "n", "threads", "stores", "distribute", "ranks"]
     names += ["path"] if dict(setting).get("distribute") == "rows" else []
-    title = f"Matrix phases: {style.label_of(setting, names)}"
+    work = ", ".join(str(cases[0].params[name]) for name in ("op", "type") if name in cases[0].params)
+    title = f"Matrix phases: {work}, {style.label_of(setting, names)}"
     providers = sorted({str(case.evidence["provider"]) for case in cold if "provider" in case.evidence})
     remarks = [
         f"Where device memory is mapped, Init and Close include starting and stopping {name}" for name in providers
@@ -73,12 +74,12 @@ def _figure(setting: style.Setting, cases: list[Case]) -> tuple[str, Figure]:
 
 
 def draw_phases(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
-    """A figure for each setting, at the largest size that has the most phases and schemes."""
+    """A figure for each setting, at the path and largest size that have the most phases and schemes."""
     phased = [case for case in cases if "exec" in case.metrics and isinstance(case.params.get("n"), int)]
     chosen = []
-    for own in style.grouped(phased, lambda case: style.setting_of(case, "scheme", "n")).values():
-        sizes = style.grouped(own, lambda case: (int(case.params["n"]), case.run.origin)).items()
-        chosen.append(max(sizes, key=lambda item: (sum(len(case.metrics) for case in item[1]), item[0]))[1])
+    for own in style.grouped(phased, lambda case: style.setting_of(case, "scheme", "n", "path")).values():
+        sizes = style.grouped(own, lambda case: (case.params["n"], case.run.origin, case.params.get("path"))).values()
+        chosen.append(max(sizes, key=lambda own: (sum(len(case.metrics) for case in own), own[0].params["n"])))
     # A lone scheme is compared with nothing, so it is drawn only if that is all there is.
     compared = [own for own in chosen if len(own) > 1] or chosen
     for own in sorted(compared, key=lambda own: "init" not in own[0].metrics):

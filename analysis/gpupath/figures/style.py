@@ -5,7 +5,9 @@ import zlib
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 from gpupath.plots import Key as Key
 from gpupath.plots import Setting as Setting
@@ -28,6 +30,8 @@ SETTINGS: Any = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "gpupath",
     "text.parse_math": False,
+    # One layout serves the PNG and the vector files, so text must be as wide in both.
+    "text.hinting": "no_hinting",
 }
 
 # Okabe and Ito's palette, which stays distinct with colour blindness.
@@ -57,9 +61,26 @@ def colour_of(name: str) -> str:
     return _COLOURS.get(name, PALETTE[zlib.crc32(name.encode()) % len(PALETTE)])
 
 
+def has_colour(name: str) -> bool:
+    return name in _COLOURS
+
+
 def place_of(name: str) -> int:
     """Keeps legends in one order, and gives each name one marker."""
     return list(_COLOURS).index(name) if name in _COLOURS else len(_COLOURS) + zlib.crc32(name.encode()) % 64
+
+
+def format_tick(value: float, _position: object = None) -> str:
+    for scale, suffix in ((1e9, "G"), (1e6, "M")):
+        if value >= scale:
+            return f"{value / scale:g}{suffix}"
+    return f"{value:,g}" if value >= 1e-4 or value <= 0 else f"{value:.12f}".rstrip("0")
+
+
+def legend_below(axes: Axes, **options: Any) -> None:
+    """Under the label of the x axis, however high the panel is."""
+    under = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under, columnspacing=1, **options)
 
 
 def cases_in(figure: Figure) -> list[Case]:

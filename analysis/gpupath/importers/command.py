@@ -39,7 +39,7 @@ def run(paths: list[Path], output: Path, given: Given, remark: Remark, *, overwr
     if output.exists() and any(output.samefile(file) for file, _ in found.values()):
         raise Refusal(f"--output {output} is one of the files to import")
     for name in sorted(given.values.keys() - given.used):
-        remark(f"{name} was not used: the files give it themselves, or it is no setting of theirs")
+        remark(f"{name} was not used: the files give it themselves, or it does not fit their tests")
     _write(output, "".join(json.dumps(record) + "\n" for _, records in found.values() for record in records))
     return Results([run for file, records in found.values() for run in reader.runs_of(file, records)])
 

@@ -28,7 +28,11 @@ class Given:
 
     def shape_of(self, table: Table) -> dict[str, int]:
         """What stays unknown is 0."""
-        return {name: table.shape[name] if name in table.shape else int(self._value(name) or 0) for name in SHAPE}
+        known = dict(table.shape)
+        # A job on many nodes may also hold a test of two ranks.
+        if 0 < known.get("ranks", 0) < int(self.values.get("nodes", 0)):
+            known.setdefault("nodes", 0)
+        return {name: known[name] if name in known else int(self._value(name) or 0) for name in SHAPE}
 
     def params_of(self, row: Row) -> Params:
         """A file's own word counts before the user's."""

@@ -35,7 +35,7 @@ def figure(case: Case | None, name: str, unit: str) -> Figure | None:
     metric = case.metrics.get(name) if case and case.good else None
     if not case or not metric or metric.unit != unit or not 1e-9 < metric.value < 1e12:
         return None
-    ends = metric.value, metric.low, metric.high
+    ends = metric.value, *metric.ends
     return Figure(metric.value, min(ends), max(ends), (case,))
 
 

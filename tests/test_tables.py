@@ -1,0 +1,28 @@
+"""The tables behind the report's figures."""
+
+from gpupath import reader
+from gpupath.ceilings import Ceilings
+from gpupath.results import Results
+from gpupath.tables import Cell, table_of
+from made_up import launch, p2p
+from support import ROOT
+
+
+def column(results, cases, name):
+    table = table_of(cases, Ceilings(results))
+    return [row[table.columns.index(name)] for row in table.rows]
+
+
+def test_figures_in_different_units_each_name_their_own():
+    results = reader.read([ROOT / "examples/papers"])
+    loaded = [case for case in results.good("control") if "load" in case.metrics]
+    units = [cell.text.split()[-1] for cell in column(results, loaded, "load (unit varies)")]
+    assert units == [case.metrics["load"].unit for case in loaded]
+    assert {"GB/s", "msg/s", "Gop/s"} <= set(units)
+
+
+def test_a_figure_from_one_sample_says_so():
+    cases = [p2p("direct", 8, 2, width=0), p2p("direct", 16, 2, width=0.1)]
+    cases[0]["metrics"]["latency"] |= {"samples": 1, "statistic": "median"}
+    results = Results([launch(cases)])
+    assert column(results, results.cases, "latency (us)") == [Cell("2.00", "one sample"), Cell("2.00", "1.80 to 2.20")]
