@@ -77,6 +77,14 @@ def test_without_references_a_collapse_against_the_ceiling_fails():
     assert any("at most 200%" in problem for problem in problems(stored(0.05, memory="pinned")))
 
 
+def test_the_verdict_names_shares_only_where_it_judged_some():
+    def basis(results):
+        return verdict.judge(results, [], gpus=True, whole=True)[0]
+
+    assert "rests on data checks and shares of the measured ceiling (" in basis(stored())
+    assert "rests on data checks. " in basis(reader.read([STORED / "halo.jsonl"]))
+
+
 def test_a_healthy_gpu_passes_every_share():
     results = reader.read([STORED.parent / "h200-transfer.jsonl"])
     assert results.good("transfer", scheme="hd-pinned", direction="write")

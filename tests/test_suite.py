@@ -28,7 +28,7 @@ def test_the_quick_suite_without_a_gpu(tmp_path):
     assert len({run.suite for run in results.runs}) == 1
     assert f"[{len(results.runs)}/{len(results.runs)}] " in done.stdout
     assert done.stdout.count("no GPU:") == 1
-    assert "No references: the verdict rests on data checks. " in done.stdout
+    assert "No references: the verdict rests on data checks" in done.stdout
     assert f"MPI: {program.listing()['mpi']['library']}" in done.stdout
     assert done.stdout.endswith("Report: with space/report.html\n")
     assert program.listing()["mpi"]["library"] in (tmp_path / "with space/report.html").read_text()
