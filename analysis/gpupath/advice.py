@@ -96,9 +96,8 @@ def _close_rivals(plot: Plot, contest: Contest, advised: set[str]) -> str:
     return f" ({', '.join(ties)})" if ties else ""
 
 
-def _sentence(plot: Plot, contest: Contest, smallest: int) -> str:
+def _sentence(plot: Plot, contest: Contest, stretches: list[tuple[set[str], list[int]]], smallest: int) -> str:
     size = plot.name_size
-    stretches = _stretches(contest)
     parts = []
     for names, sizes in stretches:
         span = f"at {size(sizes[0])}" if len(sizes) == 1 else f"from {size(sizes[0], sizes[-1])}"
@@ -157,12 +156,13 @@ def describe(plot: Plot, case: Case) -> str:
     return ", ".join(filter(None, [ends, label_of(setting, names)])) + (f" ({place})" if place else "")
 
 
-def _figures(plot: Plot, cases: list[Case]) -> Iterator[tuple[Case, str, Metric]]:
-    """With each one's contender. A halo step with overlap is also timed without, which can be quicker."""
-    yield from ((case, plot.contender(case), case.metrics[plot.metric]) for case in cases)
+def _figures(plot: Plot, cases: list[Case]) -> Iterator[tuple[int, str, Metric]]:
+    """With each one's size and contender. A halo step with overlap is also timed without, which can be quicker."""
+    yield from ((int(case.params[plot.size]), plot.contender(case), case.metrics[plot.metric]) for case in cases)
     for case in cases:
         if plot.metric == "step" and "step_serial" in case.metrics:
-            yield case, plot.contender(case).replace(", overlap on", ""), case.metrics["step_serial"]
+            name = plot.contender(case).replace(", overlap on", "")
+            yield int(case.params[plot.size]), name, case.metrics["step_serial"]
 
 
 def _path_in(contender: str) -> str:
@@ -184,12 +184,13 @@ def _advise_on(plot: Plot, results: Results) -> Iterator[Advice]:
         # What failed at one size is not advised at any.
         failed = {plot.contender(case) for case in planned[setting] if case.bad}
         contest: Contest = {}
-        for case, name, figure in _figures(plot, own):
+        for size, name, figure in _figures(plot, own):
             if name not in failed:
-                contest.setdefault(int(case.params[plot.size]), {}).setdefault(name, figure)
+                contest.setdefault(size, {}).setdefault(name, figure)
         if fair := _fair(contest):
-            contests.append((setting, own[0], _sentence(plot, fair, min(contest))))
-            advised = (_path_in(name) for names, _ in _stretches(fair) for name in names)
+            stretches = _stretches(fair)
+            contests.append((setting, own[0], _sentence(plot, fair, stretches, min(contest))))
+            advised = (_path_in(name) for names, _ in stretches for name in names)
             winners.setdefault(kind_of(own[0]), set()).update(advised)
     for setting, case, text in contests:
         if absent := winners[kind_of(case)] - {_path_in(plot.contender(each)) for each in planned[setting]}:

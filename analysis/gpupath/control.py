@@ -5,12 +5,11 @@ from array import array
 from collections.abc import Iterator
 
 from gpupath.advice import SPOILING, clearly_beats
-from gpupath.plots import loop_of
+from gpupath.plots import contender_of as contender_of
 from gpupath.results import Case, Metric, Results
 from gpupath.units import format_quantity
 
 RINGS = ("inputs", "outputs", "modes")
-contender_of = loop_of
 
 
 def measured(results: Results) -> list[Case]:

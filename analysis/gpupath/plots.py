@@ -79,7 +79,7 @@ class Plot:
         return _SIZE_WORDS.get(self.size, "{}").format(ends)
 
 
-def loop_of(case: Case) -> str:
+def contender_of(case: Case) -> str:
     """How a case of `control` gets its work done."""
     scheme, driver, wait = (case.params.get(name) for name in ("scheme", "driver", "wait"))
     words = [scheme] if scheme == "cpu" else [scheme, driver]
@@ -95,7 +95,7 @@ class _Loops(Plot):
         return [case for case in plain if case.params.get("scheme") != "cpu"]
 
     def contender(self, case: Case) -> str:
-        return loop_of(case)
+        return contender_of(case)
 
 
 class _Channels(Plot):

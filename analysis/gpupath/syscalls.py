@@ -69,9 +69,8 @@ def table_of_calls(cases: list[Case]) -> Table:
 def headlines(results: Results) -> Iterator[str]:
     """A call enters the kernel if it did so in any case."""
     cases = _longest(results.good("syscalls"))
-    if calls := {_call(case) for case in cases if _call(case).startswith("cu")}:
-        entering = calls & {_call(case) for case in cases if _enters(case)}
-        share = f"{len(entering)} of {counted(len(calls), 'CUDA call')}"
+    if calls := [case for case in cases if _call(case).startswith("cu")]:
+        share = f"{sum(map(_enters, calls))} of {counted(len(calls), 'CUDA call')}"
         yield f"System calls: {share} enter the kernel in the steady state"
     loops = [
         f"{_call(case).removeprefix('loop-')} {format_figure(case.metrics['syscalls'].value)}"

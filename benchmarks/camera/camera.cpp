@@ -110,7 +110,7 @@ void report_usage(Case& c, Stream& stream, const Client::Usage& own, std::size_t
     c.report_figure("server_cpu", "%", false, 100 * server.answering_seconds / server.seconds, "mean");
     c.report_figure("server_total_cpu", "%", false, 100 * server.cpu_seconds / server.seconds, "mean");
     c.report_figure("frame_rate", "frames/s", true, rate, "mean");
-    // It does so for an emulated read too.
+    // The server also answers reads that UCX emulates.
     const bool answers = c.params().word("channel") == "request" || server.answering_seconds > 0.01 * server.seconds;
     if (const auto period = static_cast<double>(c.params().number("period"));
         period > 0 && rate < 0.9e6 / period && frames_per_sample >= 20) {

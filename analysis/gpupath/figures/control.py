@@ -59,7 +59,7 @@ def _log_scale(axes: Axes, side: str) -> None:
     axis = axes.xaxis if side == "x" else axes.yaxis
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5)))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: format_tick(value)))
+    axis.set_major_formatter(FuncFormatter(format_tick))
     axis.set_minor_formatter(NullFormatter())
 
 

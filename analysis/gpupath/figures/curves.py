@@ -144,10 +144,9 @@ def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int], l
         look: dict[str, Any] = {"linestyle": curve.line, "color": curve.colour, "marker": curve.marker, "ms": 4}
         axes.plot(x, [m.value for m in metrics], label=curve.label, **look)
     ticks = [sizes[-1]]
+    least_gap = (_place(sizes[-1]) - _place(sizes[0])) / (5.2 if plot.size == "bytes" else 6.2)
     for size in reversed(sizes):
-        if _place(ticks[-1]) - _place(size) > (_place(sizes[-1]) - _place(sizes[0])) / (
-            5.2 if plot.size == "bytes" else 6.2
-        ):
+        if _place(ticks[-1]) - _place(size) > least_gap:
             ticks.append(size)
     axes.set_xticks([_place(size) for size in ticks], [format_param(plot.size, size) for size in ticks])
     axes.set_xlabel({"n": "matrix order n", "cells": "cells along an edge", "bytes": "size"}.get(plot.size, plot.size))
