@@ -3,7 +3,6 @@
 import math
 import statistics
 from dataclasses import dataclass
-from pathlib import Path
 
 from gpupath import references
 from gpupath.errors import Refusal
@@ -103,15 +102,3 @@ def remarks(made: list[Reference]) -> list[str]:
     if loose:
         lines.append(f"{counted(loose, 'reference')} would pass at half the speed; quieter runs give tighter bounds.")
     return lines
-
-
-def write(made: list[Reference], file: Path, *, overwrite: bool) -> None:
-    if file.suffix == ".jsonl":
-        raise Refusal(f"--output {file} would be taken for results; end its name in .json")
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if file.exists() and not overwrite:
-            raise Refusal(f"--output {file} exists; choose another name, or add --overwrite")
-        file.write_text(references.as_text(made))
-    except OSError as error:
-        raise Refusal(f"cannot write to --output {file}: {error.strerror}") from None

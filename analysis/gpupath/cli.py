@@ -18,6 +18,7 @@ from gpupath import (
     doctor,
     journal,
     launch,
+    outputs,
     pairs,
     processes,
     reader,
@@ -153,8 +154,10 @@ def baseline_command(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")] = False,
 ) -> None:
     """Write references from good runs, with bounds from the spread between them."""
+    if output.suffix == ".jsonl":
+        raise Refusal(f"--output {output} would be taken for results; end its name in .json")
     made = baseline.make(reader.read(results), tolerance)
-    baseline.write(made, output, overwrite=overwrite)
+    outputs.write_output(output, references.as_text(made), overwrite=overwrite)
     print(f"Wrote {counted(len(made), 'reference')} to {output}", *baseline.remarks(made), sep="\n")
 
 

@@ -125,6 +125,8 @@ class Results:
     mishaps: list[str] = field(default_factory=list)
     # Launches that were skipped before they could write a record, each with its reason.
     unstarted: list[str] = field(default_factory=list)
+    # What the reader should know and is no failure: files that were passed over, and what a log leaves open.
+    remarks: list[str] = field(default_factory=list)
 
     @property
     def cases(self) -> list[Case]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpupath import reader
+from gpupath import outputs, reader
 from gpupath.errors import Refusal
 from gpupath.importers import Remark, convert
 from gpupath.importers.given import SHAPE, Given
@@ -15,32 +15,18 @@ from gpupath.units import counted
 _MOST_PROBLEMS = 10
 
 
-def _write(file: Path, text: str) -> None:
-    """Whole or not at all, so that a full disk does not cost the file that was there."""
-    partial = file.with_name(f".{file.name}.partial")
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_text(text)
-            partial.replace(file)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise Refusal(f"cannot write to --output {file}: {error.strerror}") from None
-
-
 def run(paths: list[Path], output: Path, given: Given, remark: Remark, *, overwrite: bool) -> Results:
     if output.suffix != ".jsonl":
         raise Refusal(f"--output {output} would not be taken for results; end its name in .jsonl")
-    if output.exists() and not overwrite:
-        raise Refusal(f"--output {output} exists; choose another name, or add --overwrite")
+    outputs.check_new(output, overwrite=overwrite)
     # A copy of a file has the same runs.
     found = {records[0]["run"]: (file, records) for file, records in convert(paths, given, remark)}
     if output.exists() and any(output.samefile(file) for file, _ in found.values()):
         raise Refusal(f"--output {output} is one of the files to import")
     for name in sorted(given.values.keys() - given.used):
         remark(f"{name} was not used: the files give it themselves, or it does not fit their tests")
-    _write(output, "".join(json.dumps(record) + "\n" for _, records in found.values() for record in records))
+    lines = "".join(json.dumps(record) + "\n" for _, records in found.values() for record in records)
+    outputs.write_output(output, lines, overwrite=overwrite)
     return Results([run for file, records in found.values() for run in reader.runs_of(file, records)])
 
 
