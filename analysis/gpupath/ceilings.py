@@ -1,27 +1,35 @@
 """Gives a bandwidth as a share of the copy rate that was measured in the same suite."""
 
-from gpupath.results import Case, Metric, Results
+from gpupath.results import Case, Metric, Params, Results
+from gpupath.warning_codes import spoilers
 
 # A shorter copy measures a cache or a launch, and not the limit.
 LEAST_BYTES = 64 * 1024**2
+#: The copies that can set a ceiling.
+COPIES: list[Params] = [
+    {"method": "engine", "memory": "pinned"},
+    {"method": "engine", "memory": "device"},
+    {"direction": "h2h", "threads": 1},
+]
 
 
 def _is_plain_copy(case: Case) -> bool:
-    params = case.params
-    if params.get("direction") == "h2h":
-        return params.get("threads") == 1
-    return params.get("method") == "engine" and params.get("memory") in ("pinned", "device")
+    return any(params.items() <= case.params.items() for params in COPIES)
 
 
 class Ceilings:
     def __init__(self, results: Results) -> None:
         best: dict[tuple[str, object], tuple[int, float]] = {}
+        self._spoiled: dict[tuple[str, object], list[Case]] = {}
         for case in results.good("transfer"):
             size = case.params.get("bytes")
             alone = case.shape["ranks"] == 1 and "bandwidth" in case.metrics
             if alone and _is_plain_copy(case) and isinstance(size, int) and size >= LEAST_BYTES:
                 key = (case.run.suite, case.params.get("direction"))
-                best[key] = max(best.get(key, (0, 0.0)), (size, case.metrics["bandwidth"].value))
+                if spoilers(case):
+                    self._spoiled.setdefault(key, []).append(case)
+                else:
+                    best[key] = max(best.get(key, (0, 0.0)), (size, case.metrics["bandwidth"].value))
         self._rates = {key: rate for key, (_, rate) in best.items()}
 
     def limit(self, case: Case, metric: Metric) -> float | None:
@@ -30,6 +38,13 @@ class Ceilings:
             return None
         limit: float = self._rates.get((case.run.suite, ceiling["direction"]), 0) * ceiling["factor"]
         return limit or None
+
+    def spoiled_copies(self, case: Case, metric: Metric) -> list[Case]:
+        """Those that would have set its ceiling, if it has none."""
+        ceiling = metric.fields.get("ceiling")
+        if ceiling is None or self.limit(case, metric):
+            return []
+        return self._spoiled.get((case.run.suite, ceiling["direction"]), [])
 
     def share(self, case: Case, metric: Metric) -> float | None:
         limit = self.limit(case, metric)

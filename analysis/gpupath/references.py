@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from gpupath import bench
 from gpupath.errors import Refusal
+from gpupath.metrics import higher_is_better, params_of
 from gpupath.results import Case, Params
 from gpupath.units import format_param, format_quantity
 from gpupath.usual import USUAL
+from gpupath.warning_codes import spoilers
 
 SCHEMA = 1
 Identity = tuple[str, frozenset[tuple[str, object]], frozenset[tuple[str, int]]]
@@ -46,6 +48,11 @@ def describe(case: "Case | Reference") -> str:
     return f"{case.benchmark} {' '.join(values)} ({' '.join(f'{name}={case.shape[name]}' for name in _SHAPE)})"
 
 
+def cause(case: Case) -> str:
+    """To end an objection with. It explains a slow figure, and does not excuse it."""
+    return "".join(f"; {code}: {case.warnings.get(code, 'without MPS')}" for code in spoilers(case)[:1])
+
+
 @dataclass(frozen=True, eq=False)
 class Reference:
     benchmark: str
@@ -60,7 +67,14 @@ class Reference:
     runs: int = 0
 
     def __str__(self) -> str:
-        return f"{self.metric} of {describe(self)}"
+        return f"{self.metric} of {describe(replace(self, params=params_of(self.benchmark, self.params, self.metric)))}"
+
+    @property
+    def loose(self) -> bool:
+        """Whether half the speed would pass."""
+        if higher_is_better(self.unit):
+            return (self.lower or 0) < self.value / 2
+        return self.upper is None or self.upper > 2 * self.value
 
     def objection(self, case: Case) -> str:
         """To a case of the same identity. One that ran without this metric is not its match."""
@@ -76,7 +90,7 @@ class Reference:
         else:
             return ""
         figure, limit, usual = (format_quantity(value, self.unit) for value in (metric.value, bound, self.value))
-        return f"{self} is {figure}, {side} the bound of {limit} (reference {usual})"
+        return f"{self} is {figure}, {side} the bound of {limit} (reference {usual}){cause(case)}"
 
 
 def _is_number(value: object) -> bool:
@@ -139,7 +153,7 @@ def read(file: Path) -> list[Reference]:
         except ValueError as error:
             raise Refusal(f"{file}: reference {number}: {error}") from None
         if found.setdefault((identity(reference), reference.metric), reference) is not reference:
-            raise Refusal(f"{file}: reference {number} is a second one for {reference}")
+            raise Refusal(f"{file}: reference {number} is a second one for {reference.metric} of {describe(reference)}")
     return list(found.values())
 
 
@@ -175,4 +189,4 @@ def unmatched(references: Iterable[Reference], cases: Iterable[Case]) -> list[st
         return []
     more = f", and so do {len(left) - 1} more" if len(left) > 1 else ""
     cure = "use references taken with this profile on as many nodes and GPUs"
-    return [f"the reference for {left[0]} matches no test{more}; {cure}"]
+    return [f"the reference for {left[0].metric} of {describe(left[0])} matches no test{more}; {cure}"]

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpupath import references
-from gpupath.ceilings import Ceilings
+from gpupath.ceilings import COPIES, LEAST_BYTES, Ceilings
 from gpupath.references import Reference
 from gpupath.results import Case, Params, Results
 from gpupath.units import counted
+from gpupath.warning_codes import excuses, faults, sharing
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,13 @@ _SHARES = [
     _Share("transfer", {"method": "engine", "scheme": "none", "memory": "pageable"}, 64 << 20, least=0.01, most=2),
     _Share("p2p", {"test": "bandwidth"}, 4 << 20, least=0.01),
 ]
-# With these a figure measures the sharing.
-_EXCUSES = {"shared-gpu", "busy-gpu", "shared-core"}
+
+
+def judged_cases(benchmark: str) -> list[tuple[Params, int]]:
+    """The params and least bytes of each kind of case that the verdict rests on: the shares, and their ceilings."""
+    shares = [(rule.params, rule.least_bytes) for rule in _SHARES if rule.benchmark == benchmark]
+    copies = [({"scheme": "none", **params}, LEAST_BYTES) for params in COPIES]
+    return shares + (copies if benchmark == "transfer" else [])
 
 
 def needs_gpu(case: Case) -> bool:
@@ -52,20 +58,31 @@ def unused_gpus(cases: Sequence[Case]) -> list[str]:
     return [f"this partition should have GPUs, but every GPU case was skipped ({theirs[0].reason}); {cure}"]
 
 
-def _shares(results: Results, cases: list[Case]) -> tuple[int, list[str]]:
-    ceilings, judged, problems = Ceilings(results), 0, []
+def _shares(results: Results, cases: list[Case]) -> tuple[int, int, list[str]]:
+    """How many cases were judged, how many could not be for other work on the node, and the problems."""
+    ceilings, judged, unjudged, problems = Ceilings(results), 0, 0, []
     for case in cases:
         rule = next((rule for rule in _SHARES if rule.applies(case)), None)
         metric = case.metrics.get("bandwidth")
-        if not (rule and metric and (share := ceilings.share(case, metric))) or _EXCUSES & case.warnings.keys():
+        if not (rule and metric):
             continue
-        # The copy that sets a ceiling cannot miss it.
-        judged += share != 1
-        low, high = (share * end / metric.value for end in metric.ends)
-        if high < rule.least or low > rule.most:
-            limit = f"at least {rule.least:.0%}" if share < rule.least else f"at most {rule.most:.0%}"
-            problems.append(f"{references.describe(case)} reached {share:.1%} of its ceiling, and should reach {limit}")
-    return judged, problems
+        share, copies = ceilings.share(case, metric), ceilings.spoiled_copies(case, metric)
+        faulty = next((copy for copy in copies if faults(copy.warnings)), None)
+        if faulty and not sharing(case.warnings):
+            # Or a GPU that is throttled throughout would pass for want of a ceiling.
+            why = references.cause(faulty)
+            problems.append(f"{references.describe(faulty)} gives no ceiling to judge other cases by{why}")
+        elif share is None or excuses(case.warnings):
+            unjudged += bool(copies) or share is not None
+        else:
+            # The copy that sets a ceiling cannot miss it.
+            judged += share != 1
+            low, high = (share * end / (metric.value or 1) for end in metric.ends)
+            if high < rule.least or low > rule.most:
+                limit = f"at least {rule.least:.0%}" if share < rule.least else f"at most {rule.most:.0%}"
+                missed = f"reached {share:.1%} of its ceiling, and should reach {limit}"
+                problems.append(f"{references.describe(case)} {missed}{references.cause(case)}")
+    return judged, unjudged, list(dict.fromkeys(problems))
 
 
 def judge(results: Results, given: Sequence[Reference], *, gpus: bool, whole: bool) -> tuple[str, list[str]]:
@@ -77,12 +94,16 @@ def judge(results: Results, given: Sequence[Reference], *, gpus: bool, whole: bo
         problems += references.unmatched(given, results.cases) + (unused_gpus(results.cases) if gpus else [])
     covered = {case for _, case in matched}
     others = [case for case in results.cases if case.good and case not in covered]
-    judged, low = _shares(results, others)
+    judged, unjudged, low = _shares(results, others)
     checks = "data checks" + (f" and shares of the measured ceiling ({counted(judged, 'case')})" if judged else "")
     if not given:
         basis = f"No references: the verdict rests on {checks}. gpupath baseline makes references."
     else:
-        used = counted(len({reference for reference, _ in matched}), "reference")
+        used = {reference for reference, _ in matched}
         rest = f" {counted(len(others), 'case')} had none, and rest on {checks}." if others else ""
-        basis = f"The verdict rests on data checks and {used}.{rest}"
+        basis = f"The verdict rests on data checks and {counted(len(used), 'reference')}.{rest}"
+        if loose := sum(reference.loose for reference in used):
+            basis += f" {counted(loose, 'reference')} would pass at half the speed; make new ones."
+    if unjudged:
+        basis += f" A shared GPU or core kept {counted(unjudged, 'case')} from being held to a ceiling."
     return basis, problems + low

@@ -1,0 +1,99 @@
+"""Every code that a case's warnings can have, and what it does to the case's figures. See docs/method.md."""
+
+from collections.abc import Callable, Hashable, Iterable
+from enum import Enum, auto
+
+from gpupath.results import Case
+
+
+class Effect(Enum):
+    #: The figures stand, and show by themselves what the warning says.
+    EVIDENT = auto()
+    #: The figures stand, as those of the system as it is set up.
+    CAVEAT = auto()
+    #: The rest spoil the figures. Here they are those of a backlog or of the source, and not of the path.
+    OTHER_LIMIT = auto()
+    #: They include other work, which excuses a slow one.
+    GPU_SHARED = auto()
+    CPU_SHARED = auto()
+    #: The hardware is at fault, which never excuses a slow one.
+    FAULT = auto()
+
+
+EFFECTS = {
+    "throttled": Effect.FAULT,
+    "busy-gpu": Effect.GPU_SHARED,
+    "shared-gpu": Effect.GPU_SHARED,
+    "shared-core": Effect.CPU_SHARED,
+    "overrun": Effect.OTHER_LIMIT,
+    "slow-camera": Effect.OTHER_LIMIT,
+    "few-repeats": Effect.CAVEAT,
+    "hidden-peer": Effect.CAVEAT,
+    "host-staged": Effect.CAVEAT,
+    "lone-rank": Effect.CAVEAT,
+    "low-memlock": Effect.CAVEAT,
+    "no-cold-start": Effect.CAVEAT,
+    "no-cuda-support": Effect.CAVEAT,
+    "no-period": Effect.CAVEAT,
+    "partial": Effect.CAVEAT,
+    "rough-period": Effect.CAVEAT,
+    "torn-tail": Effect.CAVEAT,
+    "unchecked": Effect.CAVEAT,
+    "weak-baseline": Effect.CAVEAT,
+    "wrong-pml": Effect.CAVEAT,
+    "falls-behind": Effect.EVIDENT,
+    "noisy": Effect.EVIDENT,
+    "not-real-time": Effect.EVIDENT,
+    "overlap-slower": Effect.EVIDENT,
+}
+_SPOILING = [code for code, effect in EFFECTS.items() if effect not in (Effect.EVIDENT, Effect.CAVEAT)]
+
+
+def effects(codes: Iterable[str]) -> set[Effect]:
+    return {EFFECTS.get(code, Effect.CAVEAT) for code in codes}
+
+
+def faults(codes: Iterable[str]) -> list[str]:
+    return [code for code in codes if EFFECTS.get(code) is Effect.FAULT]
+
+
+def sharing(codes: Iterable[str]) -> set[Effect]:
+    return effects(codes) & {Effect.GPU_SHARED, Effect.CPU_SHARED}
+
+
+def excuses(codes: Iterable[str]) -> set[Effect]:
+    """For a slow figure. Beside a fault there are none, or the sharing would cover it up."""
+    codes = list(codes)
+    return set() if faults(codes) else sharing(codes)
+
+
+def shares_gpu(case: Case) -> bool:
+    return "shared-gpu" in case.warnings or case.evidence.get("locality") == "same-gpu"
+
+
+def spoilers(case: Case, *, own_gpus: bool = False) -> list[str]:
+    """The codes that spoil its figures, the gravest first.
+
+    Ranks that share a GPU under MPS measure that one GPU well. `own_gpus` is for a conclusion about one GPU each.
+    """
+    in_slices = shares_gpu(case) and case.evidence.get("mps") != "on"
+    if not (case.warnings or in_slices):
+        return []
+    shared = in_slices or (own_gpus and "shared-gpu" in case.warnings)
+    return [code for code in _SPOILING if (shared if code == "shared-gpu" else code in case.warnings)]
+
+
+def spoiled_by(cases: Iterable[Case]) -> str:
+    """As in `throttled and busy-gpu`, or nothing."""
+    found = {code for case in cases for code in spoilers(case)}
+    return " and ".join(code for code in _SPOILING if code in found)
+
+
+def unspoiled(cases: Iterable[Case]) -> list[Case]:
+    return [case for case in cases if not spoilers(case)]
+
+
+def among_unspoiled(cases: list[Case], contest: Callable[[Case], Hashable]) -> list[Case]:
+    """Leaves out the rivals of a spoiled case too, since they would win by its absence."""
+    spoiled = {contest(case) for case in cases if spoilers(case)}
+    return [case for case in cases if contest(case) not in spoiled]
