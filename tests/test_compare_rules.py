@@ -83,7 +83,7 @@ def test_single_runs_are_judged_by_their_intervals_and_by_how_well_sizes_agree()
     assert not compared([curve()], [curve(lambda size: [2, 1, 0.6][SIZES.index(size) % 3])]).regressed
 
 
-def test_tails_counts_shares_and_conditions_are_not_compared():
+def test_conditions_and_the_tails_of_single_runs_are_not_compared():
     def control(factor, latency):
         kinds = {"p99": "percentile", "jitter": "range", "worst": "maximum", "host_latency": "median"}
         metrics = {name: {"unit": "us", "statistic": kind, "value": factor} for name, kind in kinds.items()}

@@ -1,9 +1,16 @@
 """Which metrics can be held against those of another run, and at which size each was measured."""
 
+import re
+
 from gpupath.results import Metric, Params
 
 # Tails, extremes and counts of rare events differ manyfold between good runs.
 _STEADY = {"median", "mean", "unknown"}
+# The other times and rates of a case that has one of these are their phases and conditions, or repeat them.
+_MAIN = re.compile(
+    r"latency|(total_)?bandwidth|rate|frame_rate|cycle|kernel|cold_total|total_throughput|exchange(_queued)?|step|updates"
+    r"|stream_\d+|fft|link|disk|barrier_and_allreduce"
+)
 #: In bytes, for the metrics that do not follow their case's `bytes`.
 OWN_SIZES = {("pairs", "latency"): 8}
 
@@ -12,13 +19,21 @@ def higher_is_better(unit: str) -> bool:
     return unit.endswith("/s")
 
 
+def is_main(name: str) -> bool:
+    """Of a time or rate. It does not ask gpupath-bench, since results are compared where that is not installed."""
+    return bool(_MAIN.fullmatch(name))
+
+
+def is_condition(name: str) -> bool:
+    return name == "load" or name.startswith("host_")
+
+
 def is_steady(name: str, metric: Metric) -> bool:
-    """A typical time or rate. A percentage may rightly be near zero, and `load` and `host_` are conditions."""
+    """A typical time or rate."""
     return (
         str(metric.fields.get("statistic", "unknown")) in _STEADY
         and (higher_is_better(metric.unit) or (metric.unit == "us" and metric.value > 0))
-        and name != "load"
-        and not name.startswith("host_")
+        and not is_condition(name)
     )
 
 

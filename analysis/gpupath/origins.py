@@ -5,15 +5,19 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from os.path import commonpath
 
+from gpupath import redaction
+from gpupath.outputs import printable
 from gpupath.results import Results, Run
 from gpupath.units import counted
 
-# Variables that differ from one launch to the next, or only say where things are.
-INCIDENTAL = re.compile(
-    r"SLURM_|CUDA_VISIBLE_DEVICES|CUDA_MPS_\w+_DIRECTORY|GPUPATH_(BENCH|TEST_)"
-    r"|OMPI_MCA_(initial_wdir|num_procs|cpu_type|PREFIXES|orte_|ess|pmix|shmem_RUNTIME)"
+_INCIDENTAL = re.compile(
+    # What launchers set for each launch: Open MPI's, MPICH's and MVAPICH's, Intel's, and the scheduler.
+    r"OMPI_MCA_(initial_wdir|num_procs|cpu_type|PREFIXES|orte_|plm|ess|pmix|shmem_RUNTIME)"
+    r"|(MPIR_CVAR|MPICH|MVP)_(CH3_)?INTERFACE_HOSTNAME|(MV2|MVP)_(COMM_WORLD_|NODE_ID|NUM_NODES_IN_JOB)"
+    r"|I_MPI_(HYDRA_|INFO_|MPIRUN|PIN_INFO|PIN_MAPPING)|CUDA_VISIBLE_DEVICES|NCCL_COMM_ID"
+    # What only says where things are, or what to launch.
+    r"|GPUPATH_(BENCH|TEST_|NODES|GPUS_PER_NODE|OSU)|CUDA_(CACHE_)?PATH|\w+_(HOME|ROOT|DIR|DIRECTORY|(LOG|DEBUG|INFO)_FILE)$"
 )
-_SETTINGS = ("UCX_", "OMPI_MCA_", "NCCL_", "MPICH_", "MV2_", "GPUPATH_CHUNK")
 _LONGEST_LABEL = 60
 
 
@@ -25,9 +29,18 @@ def _cards(runs: Iterable[Run], key: str) -> tuple[str, ...]:
     return tuple(sorted({str(rank["gpu"].get(key)) for run in runs for rank in run.ranks if rank.get("gpu")}))
 
 
+def settings_of(run: Run) -> dict[str, str]:
+    """The variables that somebody chose, and that can change a figure."""
+    chosen = {
+        name: value
+        for name, value in run.environment.items()
+        if name.startswith(redaction.SETTING_PREFIXES) and not _INCIDENTAL.match(name)
+    }
+    return redaction.without_secrets(chosen)
+
+
 def _settings(run: Run) -> set[str]:
-    chosen = (name for name in run.environment if name.startswith(_SETTINGS) and not INCIDENTAL.match(name))
-    return {f"{name}={run.environment[name]}" for name in chosen}
+    return {f"{name}={value}" for name, value in settings_of(run).items()}
 
 
 def _identities(run: Run) -> set[int]:
@@ -76,7 +89,7 @@ def _places(groups: list[list[Run]]) -> list[str]:
     """The file or folder that holds each, below the folder that holds them all. Nothing unless each has just one."""
     files = [{file.resolve() for file in {run.file for run in runs}} for runs in groups]
     top = commonpath([file.parent for own in files for file in own])
-    names = [{file.relative_to(top).parts[0] for file in own} for own in files]
+    names = [{printable(file.relative_to(top).parts[0]) for file in own} for own in files]
     return [own.pop() for own in names] if all(len(own) == 1 for own in names) else [""] * len(groups)
 
 
@@ -115,8 +128,12 @@ def name_origins(results: Results) -> None:
     """Sets each run's `origin`. Cases are compared only within one, and its curves stand beside those of others."""
     if all(run.label for run in results.runs):
         return
+    logs = {run: str(run.source.get("file", "imported")) for run in results.runs if run.imported}
+    endings = Counter(name[-_LONGEST_LABEL:] for name in set(logs.values()))
     for run in results.runs:
-        run.label = str(run.source.get("file", "imported"))[-_LONGEST_LABEL:] if run.imported else ""
+        name = logs.get(run, "")
+        # Two logs that only their beginnings tell apart must not become one origin.
+        run.label = name if endings[name[-_LONGEST_LABEL:]] > 1 else name[-_LONGEST_LABEL:]
     if groups := _groups([run for run in results.runs if not run.imported]):
         for runs, label in zip(groups, _labels(groups), strict=True):
             for run in runs:

@@ -3,20 +3,23 @@
 import re
 import shlex
 
-from gpupath.origins import INCIDENTAL
+from gpupath.origins import settings_of
+from gpupath.redaction import redact
 from gpupath.results import Results, Run
 from gpupath.summary import describe_mpi
 from gpupath.units import counted
 
-# Open MPI's launcher sets many variables of its own, and gpupath-bench sets UCX_PROTO_INFO.
-_CHOSEN = re.compile(r"(?!UCX_PROTO_INFO)(UCX|MPICH|MV2)_\w+|NCCL_(?!DEBUG)\w+|GPUPATH_(CHUNK|NCCL_LOOPBACK)", re.ASCII)
+# A command leaves out what only asks for a log, and what container images set to describe themselves.
+_REPEATED = re.compile(r"(?!UCX_PROTO_INFO|NCCL_DEBUG|(CUDA|NCCL)_VERSION$)\w+", re.ASCII)
 
 
 def command_of(run: Run) -> str:
     """What repeats a launch, with no path of the machine that it ran on. For an import, where it came from."""
     if run.imported:
         return f"# {run.source.get('tool')} in {run.source.get('file')}, from line {run.source.get('line')}"
-    program, *arguments = [str(word) for word in run.fields.get("command", [])] or ["# no command was recorded"]
+    if not run.fields.get("command"):
+        return "# no command was recorded"
+    program, *arguments = map(str, run.fields["command"])
     kept: list[str] = []
     for before, word in zip(["", *arguments], arguments, strict=False):
         if word.split("=")[0] not in ("--output", "--suite", "--overwrite") and before not in ("--output", "--suite"):
@@ -24,13 +27,15 @@ def command_of(run: Run) -> str:
     ranks, nodes = len(run.ranks), len({rank["host"] for rank in run.ranks})
     launcher = f"srun -N {nodes} -n {ranks} " if nodes > 1 else f"mpirun -np {ranks} " if ranks > 1 else ""
     settings = (
-        f"{name}={shlex.quote(str(value))} " for name, value in run.environment.items() if _CHOSEN.fullmatch(name)
+        f"{name}={shlex.quote(value)} "
+        for name, value in settings_of(run).items()
+        if _REPEATED.fullmatch(name) and not value.startswith("/")
     )
-    return f"{''.join(settings)}{launcher}{program.rpartition('/')[2]} {shlex.join(kept)}".strip()
+    return f"{''.join(settings)}{launcher}{redact(shlex.join([program.rpartition('/')[2], *kept]))}"
 
 
 def _settings(run: Run) -> set[str]:
-    return {f"{name}={value}" for name, value in run.environment.items() if not INCIDENTAL.match(name)}
+    return {f"{name}={value}" for name, value in settings_of(run).items()}
 
 
 def provenance_of(results: Results) -> dict[str, list[str]]:

@@ -57,14 +57,10 @@ def faults(codes: Iterable[str]) -> list[str]:
     return [code for code in codes if EFFECTS.get(code) is Effect.FAULT]
 
 
-def sharing(codes: Iterable[str]) -> set[Effect]:
-    return effects(codes) & {Effect.GPU_SHARED, Effect.CPU_SHARED}
-
-
 def excuses(codes: Iterable[str]) -> set[Effect]:
     """For a slow figure. Beside a fault there are none, or the sharing would cover it up."""
     codes = list(codes)
-    return set() if faults(codes) else sharing(codes)
+    return set() if faults(codes) else effects(codes) & {Effect.GPU_SHARED, Effect.CPU_SHARED}
 
 
 def shares_gpu(case: Case) -> bool:
@@ -83,9 +79,9 @@ def spoilers(case: Case, *, own_gpus: bool = False) -> list[str]:
     return [code for code in _SPOILING if (shared if code == "shared-gpu" else code in case.warnings)]
 
 
-def spoiled_by(cases: Iterable[Case]) -> str:
+def spoiled_by(cases: Iterable[Case], *, own_gpus: bool = False) -> str:
     """As in `throttled and busy-gpu`, or nothing."""
-    found = {code for case in cases for code in spoilers(case)}
+    found = {code for case in cases for code in spoilers(case, own_gpus=own_gpus)}
     return " and ".join(code for code in _SPOILING if code in found)
 
 

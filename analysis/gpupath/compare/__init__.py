@@ -65,7 +65,13 @@ def command(
     percent = None if threshold is None else _percent(threshold)
     with reader.without_collection():
         sides = comparison.read_sides(*_split(paths), given.parse(memory, size, settings or []), _remark)
-        found = comparison.compare(*sides, percent, allow_missing=allow_missing)
+        try:
+            found = comparison.compare(*sides, percent, allow_missing=allow_missing)
+        except Refusal:
+            # A file that was passed over may be why.
+            for line in dict.fromkeys(sides[0].remarks + sides[1].remarks):
+                _remark(line)
+            raise
         print(json.dumps(text.as_json(found), indent=2) if as_json else text.as_text(found, whole=whole))
         status = 1 if found.regressed or found.failed else 0
         # Or the collector would go through it all once more.

@@ -5,19 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from statistics import fmean, median, median_high
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from gpupath.compare import cores, noise, setup
+from gpupath.compare import coarse, cores, noise, setup
 from gpupath.compare.matching import Pair
-from gpupath.compare.sides import Entry, Key, Reading, higher_is_better
+from gpupath.compare.sides import Entry, Key, Reading
+from gpupath.metrics import higher_is_better, params_of
+from gpupath.warning_codes import Effect, excuses
 
 _SIZES = ("bytes", "n", "cells", "vertices", "frame", "inputs")
 # From here on, a transfer's time is mostly that of its bytes.
 _LARGE = 128 << 10
 #: In percent. With few runs, the default rises towards what single launches were seen to differ by.
 THRESHOLD, ONE_RUN_ON_A_LINK, ONE_RUN = 5, 15, 20
-#: The same for figures with these warnings, which partly measure a scheduler.
-ONE_RUN_WITH = {"shared-gpu": 50, "busy-gpu": 50, "shared-core": 200}
+#: The same for figures that partly measure a scheduler.
+ONE_RUN_WITH = {Effect.GPU_SHARED: 50, Effect.CPU_SHARED: 200}
 # A spread that is borrowed from like figures is never known better than this.
 _FREEDOM = 16
 # And it counts for this many degrees of freedom beside a figure's own.
@@ -33,6 +35,7 @@ _ALONE = 3
 _WINDOWS = (1, 2, 4, 8)
 # For a size beside a range that has been found already.
 _NEIGHBOUR_RISK = 0.05
+_AnyReading = TypeVar("_AnyReading", Reading, coarse.Reading)
 
 
 @dataclass(slots=True, eq=False)
@@ -46,20 +49,22 @@ class Figure:
     after: float
     runs: tuple[int, int]
     #: Whether it is a transfer of many bytes.
-    large: bool
+    large: bool = False
     #: Whether the transport or the like is another.
-    rerouted: bool
-    #: The rest are logarithms. Above zero is slower.
-    change: float
+    rerouted: bool = False
+    #: The rest are logarithms. Above zero is slower. A coarse figure has only `change`, to be sorted by.
+    change: float = 0
+    #: How much of it the rounding of a log's figures may be.
+    rounding: float = 0
     #: How much slower than the other side the slower side's best run is.
-    at_best: float
-    threshold: float
+    at_best: float = 0
+    threshold: float = 0
     #: The threshold where the sizes beside it did not change.
-    alone: float
+    alone: float = 0
     #: Of one run: between this figure's runs, and within them.
-    spread: float
-    freedom: int
-    within: float
+    spread: float = 0
+    freedom: int = 0
+    within: float = 0
     #: The standard error of `change`.
     error: float = 0
     #: 1 for slower, -1 for faster.
@@ -70,12 +75,12 @@ class Figure:
         return self.large and self.pair.key.nodes > 1
 
     def beyond(self, sign: int) -> bool:
-        return sign * self.change > self.threshold
+        return sign * self.change - self.rounding > self.threshold
 
     def stands_out(self, sign: int) -> bool:
         """Beyond the threshold, and beyond what the place of the cores explains."""
         return self.beyond(sign) and (
-            self.rerouted or sign * self.change > self.threshold + cores.by_chance(self.pair, sign)
+            self.rerouted or sign * self.change - self.rounding > self.threshold + cores.by_chance(self.pair, sign)
         )
 
     def chance(self, sign: int) -> float:
@@ -102,18 +107,29 @@ class Change:
     kind: str
 
 
-def _default_threshold(pair: Pair, freedom: int, *, on_a_link: bool, rerouted: bool) -> float:
+def _excuses(pair: Pair, side: Entry) -> set[Effect]:
+    """A throttled candidate has none, whatever else disturbed either side."""
+    usual = setup.usual_warnings(side.conditions) - setup.faults_in(side.conditions)
+    return excuses(usual | setup.faults_in(pair.candidate.conditions))
+
+
+def _without_faults(baseline: list[_AnyReading]) -> list[_AnyReading]:
+    """A throttled run would lower the bar. If all were, what is slower still is slower."""
+    return [reading for reading in baseline if not reading.faulty] or baseline
+
+
+def _default_threshold(pair: Pair, runs: int, freedom: int, *, on_a_link: bool, rerouted: bool) -> float:
     percent = ONE_RUN_ON_A_LINK if on_a_link else ONE_RUN
     if not (on_a_link or rerouted):
-        for code in setup.usual_warnings(pair.baseline.conditions) | setup.usual_warnings(pair.candidate.conditions):
-            percent = max(percent, ONE_RUN_WITH.get(code, 0))
+        for effect in _excuses(pair, pair.baseline) | _excuses(pair, pair.candidate):
+            percent = max(percent, ONE_RUN_WITH[effect])
     # However long the other side's history, one run may have been an unlucky one.
-    known = freedom if min(pair.baseline.runs, pair.candidate.runs) > 1 else min(freedom, 1)
+    known = freedom if runs > 1 else min(freedom, 1)
     return max(math.log1p(THRESHOLD / 100), math.log1p(percent / 100) / math.sqrt(1 + known))
 
 
 class _Summary(NamedTuple):
-    """Of one side's runs. All but `value` are logarithms, in which more is slower."""
+    """Of one side's runs. All but `value` and its `rounding` are logarithms, in which more is slower."""
 
     value: float
     middle: float
@@ -122,13 +138,24 @@ class _Summary(NamedTuple):
     freedom: int
     #: The variance of their mean, by the runs' own intervals.
     within: float
+    rounding: float
 
 
 def _summary(readings: list[Reading], direction: int, *, means: bool) -> _Summary:
     values = [each.mean if means else each.value for each in readings]
     times = sorted([direction * math.log(value) for value in values])
     value, within = median(values), median([each.error for each in readings]) ** 2 / len(values)
-    return _Summary(value, direction * math.log(value), times[len(times) // 10], *noise.squares(times), within)
+    rounding = max([each.rounding for each in readings])
+    return _Summary(
+        value, direction * math.log(value), times[len(times) // 10], *noise.squares(times), within, rounding
+    )
+
+
+def _rounding(one: _Summary, other: _Summary) -> float:
+    """The larger figure may have been rounded up, and the smaller one down. All of the change, if they may be equal."""
+    small, large = (one, other) if one.value < other.value else (other, one)
+    least = max(1, (large.value - large.rounding) / (small.value + small.rounding))
+    return math.log(large.value / small.value) - math.log(least)
 
 
 def _figure(pair: Pair, curve: Curve, size: int, sides: tuple[list[Reading], ...], percent: float | None) -> Figure:
@@ -139,10 +166,11 @@ def _figure(pair: Pair, curve: Curve, size: int, sides: tuple[list[Reading], ...
     large = curve.axis in ("bytes", "frame") and size >= _LARGE
     rerouted = bool(setup.new_ways(pair.baseline.conditions, pair.candidate.conditions))
     if percent is None:
-        threshold = _default_threshold(pair, freedom, on_a_link=large and pair.key.nodes > 1, rerouted=rerouted)
+        threshold = _default_threshold(
+            pair, min(map(len, sides)), freedom, on_a_link=large and pair.key.nodes > 1, rerouted=rerouted
+        )
     else:
         threshold = math.log1p(percent / 100)
-    rounding = math.log1p(1.5 * (sides[0][0].rounding + sides[1][0].rounding) / min(before.value, after.value))
     return Figure(
         pair,
         size,
@@ -153,7 +181,8 @@ def _figure(pair: Pair, curve: Curve, size: int, sides: tuple[list[Reading], ...
         rerouted=rerouted,
         change=change,
         at_best=after.best - before.middle if change > 0 else before.best - after.middle,
-        threshold=max(threshold, rounding),
+        rounding=_rounding(before, after),
+        threshold=threshold,
         alone=threshold * (1 if percent or large or rerouted else _ALONE),
         spread=math.sqrt((before.squares + after.squares) / freedom) if freedom else 0,
         freedom=freedom,
@@ -161,20 +190,48 @@ def _figure(pair: Pair, curve: Curve, size: int, sides: tuple[list[Reading], ...
     )
 
 
-def _curves(pairs: list[Pair], percent: float | None) -> list[Curve]:
-    curves: dict[tuple[Key, str, str], Curve] = {}
-    for pair in pairs:
-        params = dict(pair.key.params)
+class _Curves:
+    def __init__(self) -> None:
+        self._curves: dict[tuple[Key, str, str], Curve] = {}
+
+    def place(self, key: Key, metric: str, unit: str) -> tuple[Curve, int]:
+        """The curve that a metric of a case belongs to, and the size that it was measured at."""
+        params = params_of(key.benchmark, dict(key.params), metric)
         axis = next((name for name in _SIZES if isinstance(params.get(name), int)), "")
         size = int(params.pop(axis, 0))
-        key = pair.key._replace(params=tuple(params.items()))
+        name = key._replace(params=tuple(params.items())), metric, unit
+        return self._curves.get(name) or self._curves.setdefault(name, Curve(name[0], axis, metric, unit)), size
+
+    def by_size(self) -> list[Curve]:
+        for curve in self._curves.values():
+            curve.figures.sort(key=lambda figure: figure.size)
+        return list(self._curves.values())
+
+
+def _curves(pairs: list[Pair], percent: float | None) -> list[Curve]:
+    curves = _Curves()
+    for pair in pairs:
         for name, readings in pair.baseline.readings.items():
             if theirs := pair.candidate.readings.get(name):
-                curve = curves.get((key, *name)) or curves.setdefault((key, *name), Curve(key, axis, *name))
-                curve.figures.append(_figure(pair, curve, size, (readings, theirs), percent))
-    for curve in curves.values():
-        curve.figures.sort(key=lambda figure: figure.size)
-    return list(curves.values())
+                curve, size = curves.place(pair.key, *name)
+                curve.figures.append(_figure(pair, curve, size, (_without_faults(readings), theirs), percent))
+    return curves.by_size()
+
+
+def _coarse_curves(pairs: list[Pair], kinds: dict[Figure, str]) -> list[Curve]:
+    """Adds the kind of each figure's change to `kinds`."""
+    curves = _Curves()
+    for pair in pairs:
+        for name, readings in sorted(pair.baseline.coarse_readings.items()):
+            before, after = _without_faults(readings), pair.candidate.coarse_readings.get(name, [])
+            if coarse.can_judge(name[0], min(len(before), len(after))):
+                curve, size = curves.place(pair.key, *name)
+                figure = Figure(pair, size, coarse.middle(before), coarse.middle(after), (len(before), len(after)))
+                kinds[figure] = coarse.kind(curve.metric, before, after)
+                distance = abs(math.log1p(abs(figure.after)) - math.log1p(abs(figure.before)))
+                figure.change = -distance if kinds[figure] == "faster" else distance
+                curve.figures.append(figure)
+    return curves.by_size()
 
 
 def _typical_spreads(curves: list[Curve]) -> dict[Figure, float]:
@@ -196,7 +253,8 @@ def _scatters(curves: list[Curve]) -> dict[Figure, float]:
     steps: dict[tuple[str, int, bool], dict[int, list[float]]] = {}
     for one, other in (neighbours for curve in curves for neighbours in pairwise(curve.figures)):
         if kind(one) == kind(other) and not (one.rerouted or other.rerouted):
-            steps.setdefault(kind(one), {}).setdefault(one.size, []).append(abs(one.change - other.change))
+            step = max(0, abs(one.change - other.change) - one.rounding - other.rounding)
+            steps.setdefault(kind(one), {}).setdefault(one.size, []).append(step)
     scatter = {}
     for like, by_size in steps.items():
         # The two largest may be where a real change begins and ends.
@@ -215,8 +273,8 @@ def _estimate_errors(curves: list[Curve]) -> None:
         figure.error = max(1e-9, between, scatter.get(figure, 0), figure.within if min(figure.runs) < 3 else 0)
 
 
-def _waited(side: Entry) -> bool:
-    return "shared-core" in setup.usual_warnings(side.conditions)
+def _waited(pair: Pair, side: Entry) -> bool:
+    return Effect.CPU_SHARED in _excuses(pair, side)
 
 
 def _explained(curve: Curve, stretch: list[Figure], sign: int) -> bool:
@@ -227,10 +285,10 @@ def _explained(curve: Curve, stretch: list[Figure], sign: int) -> bool:
         return False
     if len(stretch) == 1 < len(curve.figures):
         slower = last.pair.candidate if sign > 0 else last.pair.baseline
-        if abs(last.change) < last.alone or (slower.runs < 5 and _waited(slower)):
+        if abs(last.change) < last.alone or (slower.runs < 5 and _waited(last.pair, slower)):
             return True
     # On a busy node, short messages differ a hundredfold from run to run.
-    return all(_waited(figure.pair.baseline) and _waited(figure.pair.candidate) for figure in stretch)
+    return all(_waited(f.pair, f.pair.baseline) and _waited(f.pair, f.pair.candidate) for f in stretch)
 
 
 def _windows(curve: Curve, sign: int) -> Iterator[tuple[float, list[Figure]]]:
@@ -282,10 +340,12 @@ def judge(pairs: list[Pair], percent: float | None) -> tuple[list[Figure], list[
     _estimate_errors(curves)
     for sign in (1, -1):
         _find(curves, sign)
+    kinds = {figure: _kind(figure) for curve in curves for figure in curve.figures}
+    curves += _coarse_curves(pairs, kinds)
     changes = [
         Change(curve, list(figures), kind)
         for curve in curves
-        for kind, figures in groupby(curve.figures, _kind)
+        for kind, figures in groupby(curve.figures, kinds.__getitem__)
         if kind
     ]
     changes.sort(key=lambda change: -max(abs(figure.change) for figure in change.figures))

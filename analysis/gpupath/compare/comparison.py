@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpupath import importers
@@ -25,6 +25,8 @@ class Comparison:
     baseline_gaps: list[str]
     #: In percent, unless it was left to the default.
     threshold: float | None
+    #: What the readers said of either side's files.
+    notices: list[str]
 
     def of_kind(self, kind: str) -> list[Change]:
         return [change for change in self.changes if change.kind == kind]
@@ -57,7 +59,10 @@ def compare(
     baseline: sides.Side, candidate: sides.Side, threshold: float | None = None, *, allow_missing: bool = False
 ) -> Comparison:
     matches = matching.match(baseline, candidate, allow_missing=allow_missing)
-    return Comparison(matches, *changes.judge(matches.pairs, threshold), candidate.gaps, baseline.gaps, threshold)
+    notices = list(dict.fromkeys(baseline.remarks + candidate.remarks))
+    return Comparison(
+        matches, *changes.judge(matches.pairs, threshold), candidate.gaps, baseline.gaps, threshold, notices
+    )
 
 
 def read_sides(
@@ -72,14 +77,14 @@ def read_sides(
             run.cases.clear()
         return side
 
-    results = importers.read(candidate, remark, given)
+    results = importers.read(candidate, given=given)
     files = {run.file.resolve() for run in results.runs}
     after = condensed(results)
-    results = importers.read(baseline, remark, given)
+    results = importers.read(baseline, given=given)
     # As when the newest run is held against the folder of all.
     others = [run for run in results.runs if run.file.resolve() not in files]
     if not others:
         remark("both sides are the same files")
     elif twice := len(results.runs) - len(others):
         remark(f"left out of the baseline: {counted(twice, 'run')} of the candidate")
-    return condensed(Results(others or results.runs, results.mishaps)), after
+    return condensed(replace(results, runs=others or results.runs)), after

@@ -147,7 +147,12 @@ def _losses(pair: Pair) -> Iterator[Fate]:
         yield _unmeasured(pair.key, pair.candidate)
     elif not pair.crossed and pair.baseline.imported == pair.candidate.imported:
         # A metric that only some runs had may rightly be absent.
-        always = [name for name, readings in pair.baseline.readings.items() if len(readings) == pair.baseline.runs]
+        always = [
+            name
+            for name, readings in pair.baseline.readings.items()
+            # So may one that was about to be printed as zero.
+            if len(readings) == pair.baseline.runs and all(each.value > 3 * each.rounding for each in readings)
+        ]
         if gone := [f"{name} in {unit}" for name, unit in always if (name, unit) not in pair.candidate.readings]:
             yield Fate(pair.key, "missing", f"it has no {' and no '.join(gone)}")
 

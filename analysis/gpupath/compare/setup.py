@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpupath.origins import INCIDENTAL
+from gpupath.origins import settings_of
 from gpupath.results import UNKNOWN, Case, Run
+from gpupath.warning_codes import faults
 
 Facts = frozenset[tuple[str, str]]
 #: Evidence of how a case was carried out. A change in one is a cause of a change in speed.
@@ -54,7 +55,7 @@ def of_run(run: Run) -> Facts:
             *(("GPU", gpu.get("name")) for rank in run.ranks if (gpu := rank.get("gpu"))),
             *(("card", gpu.get("uuid")) for rank in run.ranks if (gpu := rank.get("gpu"))),
             (_VARIABLE, "recorded"),
-            *((_VARIABLE + name, value) for name, value in run.environment.items() if not INCIDENTAL.match(name)),
+            *((_VARIABLE + name, value) for name, value in settings_of(run).items()),
         ]
     )
 
@@ -102,6 +103,11 @@ def other_cpus(baseline: list[Facts], candidate: list[Facts]) -> bool:
 def _usual_warnings(runs: tuple[Facts, ...]) -> frozenset[str]:
     counts = Counter(name for facts in runs for name, _ in facts if name.startswith(_WARNING))
     return frozenset(name.removeprefix(_WARNING) for name, count in counts.items() if 2 * count >= len(runs))
+
+
+def faults_in(runs: Iterable[Facts]) -> set[str]:
+    """The codes of the faults that any of a case's runs has."""
+    return set(faults(name.removeprefix(_WARNING) for facts in runs for name, _ in facts if name.startswith(_WARNING)))
 
 
 def usual_warnings(runs: Iterable[Facts]) -> frozenset[str]:

@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from gpupath.compare import setup
+from gpupath.compare import coarse, setup
 from gpupath.compare.setup import Facts
+from gpupath.metrics import higher_is_better, is_main, is_steady
 from gpupath.results import Case, Metric, Results
 from gpupath.usual import unusual
+from gpupath.warning_codes import faults
 
-# Where a case of ours has one of these, its other metrics are their phases, ceilings and conditions, or repeat them.
-_MAIN = {"latency", "bandwidth", "rate", "cycle", "kernel", "cold_total", "exchange", "exchange_queued", "step"}
-# Tails, extremes and counts of rare events differ manyfold between good runs.
-_STEADY = {"median", "mean", "unknown"}
-# The last digit that other tools print.
+# The last digit that other tools print, for a metric that does not give its `rounding`.
 _PRINTED = {"us": 0.01, "GB/s": 1e-5}
 
 
@@ -39,6 +37,8 @@ class Reading(NamedTuple):
     error: float
     #: How far rounding may have moved it.
     rounding: float
+    #: Whether the hardware was at fault.
+    faulty: bool
 
 
 @dataclass(slots=True)
@@ -46,6 +46,7 @@ class Entry:
     imported: bool
     #: By metric and unit, with a reading from each run.
     readings: dict[tuple[str, str], list[Reading]] = field(default_factory=dict)
+    coarse_readings: dict[tuple[str, str], list[coarse.Reading]] = field(default_factory=dict)
     #: One for each run that measured it.
     conditions: list[Facts] = field(default_factory=list)
     setups: list[Facts] = field(default_factory=list)
@@ -65,27 +66,24 @@ class Side:
     entries: dict[Key, Entry]
     #: Launches that failed or are incomplete.
     gaps: list[str]
-
-
-def higher_is_better(unit: str) -> bool:
-    return unit.endswith("/s")
+    remarks: list[str] = field(default_factory=list)
 
 
 def _results_of(case: Case) -> dict[str, Metric]:
-    steady = {
-        name: metric
-        for name, metric in case.metrics.items()
-        if str(metric.fields.get("statistic", "unknown")) in _STEADY
-        and (higher_is_better(metric.unit) or (metric.unit == "us" and metric.value > 0))
-        and name != "load"
-        and not name.startswith("host_")
-    }
-    main = {name: metric for name, metric in steady.items() if name in _MAIN}
+    steady = {name: metric for name, metric in case.metrics.items() if is_steady(name, metric)}
+    main = {name: metric for name, metric in steady.items() if is_main(name)}
     return main if main and not case.run.imported else steady
 
 
-def _reading(metric: Metric, *, imported: bool) -> Reading:
-    rounding = _PRINTED.get(metric.unit, 0) / 2 if imported else 0
+def _rounding(metric: Metric, *, imported: bool) -> float:
+    given = metric.fields.get("rounding")
+    if isinstance(given, int | float) and 0 <= given < 1e300:
+        return given
+    return _PRINTED.get(metric.unit, 0) / 2 if imported else 0
+
+
+def _reading(metric: Metric, *, imported: bool, faulty: bool) -> Reading:
+    rounding = _rounding(metric, imported=imported)
     # A rate of zero is a figure too, and needs a logarithm.
     value, low, high = (max(number, rounding, 1e-12) for number in (metric.value, metric.low, metric.high))
     mean, batches = metric.fields.get("mean"), metric.fields.get("batches")
@@ -94,7 +92,7 @@ def _reading(metric: Metric, *, imported: bool) -> Reading:
         # The interval is then the samples' range, whose slow end is one interruption.
         reach = math.log(high / value if higher_is_better(metric.unit) else value / low)
     usable = isinstance(mean, int | float) and 1e-12 < mean < 1e300
-    return Reading(value, float(mean) if usable and mean else value, abs(reach) / 2, rounding)
+    return Reading(value, float(mean) if usable and mean else value, abs(reach) / 2, rounding, faulty)
 
 
 def _cache_line(case: Case) -> tuple[tuple[float, float], ...]:
@@ -131,7 +129,10 @@ def side_of(results: Results) -> Side:
                 entry.conditions.append(_shared(setup.of_case(case)))
                 entry.setups.append(facts)
                 entry.cache_lines += _cache_line(case)
+                faulty = bool(faults(case.warnings))
                 for name, metric in _results_of(case).items():
                     readings = entry.readings.setdefault(_shared((name, metric.unit)), [])
-                    readings.append(_reading(metric, imported=run.imported))
-    return Side(entries, results.mishaps + [gap for run in results.runs if (gap := run.gap())])
+                    readings.append(_reading(metric, imported=run.imported, faulty=faulty))
+                for named, reading in coarse.readings_of(case.metrics, faulty=faulty):
+                    entry.coarse_readings.setdefault(_shared(named), []).append(reading)
+    return Side(entries, results.mishaps + [gap for run in results.runs if (gap := run.gap())], results.remarks)

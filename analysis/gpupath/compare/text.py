@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import expm1
 from typing import Any
 
-from gpupath.compare import cores, setup
+from gpupath.compare import coarse, cores, setup
 from gpupath.compare.changes import Change, Figure
 from gpupath.compare.comparison import Comparison
-from gpupath.compare.matching import Fate, describe
+from gpupath.compare.matching import Fate, Pair, describe
 from gpupath.compare.setup import Difference
 from gpupath.compare.sides import Key
 from gpupath.results import UNKNOWN
 from gpupath.units import counted, format_param, format_quantity
+from gpupath.warning_codes import Effect, effects
 
 MOST_ITEMS = 15
 _MOST_UNSURE = 5
@@ -26,11 +27,14 @@ def _span(low: str, high: str) -> str:
 
 
 def _difference(difference: Difference) -> str:
-    def some(values: tuple[str, ...]) -> str:
-        rest = len(values) - _MOST_VALUES
-        return " | ".join(values[:_MOST_VALUES]) + (f" and {rest} more" if rest > 0 else "")
+    def some(values: tuple[str, ...], others: tuple[str, ...]) -> str:
+        if (rest := len(values) - _MOST_VALUES) <= 0:
+            return " | ".join(values)
+        # Or the one host that is new could be among the rest.
+        return f"{' | '.join(sorted(values, key=set(others).__contains__)[:_MOST_VALUES])} and {rest} more"
 
-    return f"{difference.name}: {some(difference.baseline)} -> {some(difference.candidate)}"
+    name, before, after = difference
+    return f"{name}: {some(before, after)} -> {some(after, before)}"
 
 
 def _conditions(change: Change) -> list[Difference]:
@@ -47,7 +51,9 @@ def _conditions(change: Change) -> list[Difference]:
     ] + cores.difference(most.pair, 1 if most.change > 0 else -1)
 
 
-def _amount(figures: list[Figure]) -> str:
+def _amount(figures: list[Figure], unit: str) -> str:
+    if unit == "%" or any(min(figure.before, figure.after) <= 0 for figure in figures):
+        return "higher" if figures[0].after > figures[0].before else "lower"
     ratios = sorted(figure.after / figure.before for figure in figures)
     low, high = ratios[0], ratios[-1]
     if high >= 2:
@@ -64,12 +70,12 @@ def _sentence(change: Change, others: Sequence[str]) -> str:
 
     most = max(figures, key=lambda figure: abs(figure.change))
     values = " -> ".join(format_quantity(value, curve.unit) for value in (most.before, most.after))
-    if len(figures) > 1:
+    if figures[0].size != figures[-1].size:
         where, values = f" from {size(figures[0])} to {size(figures[-1])}", f"{values} at {size(most)}"
     else:
         where = f" at {size(most)}" if curve.axis else ""
     also = f"; {', '.join(others)} changed with it" if others else ""
-    return f"{curve.metric} is {_amount(figures)}{where} ({values}){also}"
+    return f"{curve.metric} is {_amount(figures, curve.unit)}{where} ({values}){also}"
 
 
 def _ranges(changes: list[Change]) -> list[list[Change]]:
@@ -77,7 +83,8 @@ def _ranges(changes: list[Change]) -> list[list[Change]]:
     found: dict[tuple[Key, int, int], list[Change]] = {}
     for change in changes:
         found.setdefault((change.curve.key, change.figures[0].size, change.figures[-1].size), []).append(change)
-    return [sorted(alike, key=lambda change: change.curve.metric) for alike in found.values()]
+    # The first is described, so it should be a time or a rate.
+    return [sorted(alike, key=lambda c: (c.curve.metric in coarse.RULES, c.curve.metric)) for alike in found.values()]
 
 
 def _changes(changes: list[Change], most: int | None) -> list[Item]:
@@ -137,13 +144,27 @@ def _basis(comparison: Comparison) -> str:
     pairs, figures = comparison.matches.pairs, comparison.figures
     if not figures:
         return "No figure could be compared, only whether each case ran."
-    thresholds = [figure.threshold for figure in figures]
-    least, most = (f"{100 * expm1(end(thresholds)):.{3 if comparison.threshold else 2}g}%" for end in (min, max))
+    # Coarse figures have rules of their own.
+    thresholds = [figure.threshold for figure in figures if figure.threshold]
+    digits = 3 if comparison.threshold else 2
+    ends = [f"{float(f'{100 * expm1(end(thresholds)):.{digits}g}'):g}%" for end in (min, max) if thresholds]
     return (
         f"Compared {counted(len(figures), 'figure')} of {counted(len(pairs), 'case')}. Runs of each: "
-        f"{runs(pair.baseline.runs for pair in pairs)} against {runs(pair.candidate.runs for pair in pairs)}. "
-        f"Threshold: {_span(least, most)}."
-    )
+        f"{runs(pair.baseline.runs for pair in pairs)} against {runs(pair.candidate.runs for pair in pairs)}."
+    ) + (f" Threshold: {_span(*ends)}." if ends else "")
+
+
+def _notes_on_warnings(pairs: list[Pair]) -> Iterator[str]:
+    both = (pair.baseline.conditions + pair.candidate.conditions for pair in pairs)
+    if busy := sum(Effect.CPU_SHARED in effects(setup.usual_warnings(runs)) for runs in both):
+        yield f"Ranks waited for a CPU in {counted(busy, 'case')}, which can hide a change or fake one. Use idle nodes."
+    if faulty := sum(bool(setup.faults_in(pair.candidate.conditions)) for pair in pairs):
+        yield f"The candidate was throttled in {counted(faulty, 'case')}. That excuses no slow figure."
+    if faulty := sum(bool(setup.faults_in(pair.baseline.conditions)) for pair in pairs):
+        yield (
+            f"The baseline was throttled in {counted(faulty, 'case')}. Such a run counts only where there is no other, "
+            "and can then hide a regression."
+        )
 
 
 def notes(comparison: Comparison) -> Iterator[str]:
@@ -155,9 +176,14 @@ def notes(comparison: Comparison) -> Iterator[str]:
         )
     elif single := sum(pair.candidate.runs == 1 for pair in matches.pairs):
         yield f"The candidate has one run of {counted(single, 'case')}. Repeat it before you act on a slower figure."
-    both = (pair.baseline.conditions + pair.candidate.conditions for pair in matches.pairs)
-    if busy := sum("shared-core" in setup.usual_warnings(runs) for runs in both):
-        yield f"Ranks waited for a CPU in {counted(busy, 'case')}, which can hide a change or fake one. Use idle nodes."
+    if unjudged := {
+        name
+        for pair in matches.pairs
+        for name, _ in pair.baseline.coarse_readings.keys() & pair.candidate.coarse_readings.keys()
+        if not coarse.can_judge(name, min(pair.baseline.runs, pair.candidate.runs))
+    }:
+        yield f"It takes three runs a side to judge {', '.join(sorted(unjudged))}."
+    yield from _notes_on_warnings(matches.pairs)
     if crossed := sum(pair.crossed for pair in matches.pairs):
         yield f"OSU stands against the means of p2p in {counted(crossed, 'case')}. A change may be that of the program."
     logged = [pair.key for pair in matches.pairs if pair.baseline.imported]
@@ -191,6 +217,7 @@ def as_text(comparison: Comparison, *, whole: bool = False) -> str:
         *_section(
             "What else differs:", differences or [["nothing that both sides record"]] * bool(matches.pairs), most
         ),
+        *_section("Notices:", [[notice] for notice in comparison.notices], None),
         *_section("Notes:", [[note] for note in notes(comparison)], None),
     ]
     # Text from the files must not steer the terminal.
@@ -223,5 +250,6 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
         "failed": fates(comparison.matches.failures),
         "incomplete": comparison.gaps,
         "differences": [difference._asdict() for difference in (*comparison.setups(), *comparison.ways())],
+        "notices": comparison.notices,
         "notes": list(notes(comparison)),
     }

@@ -1,0 +1,120 @@
+"""Which metrics compare judges, at which size, and how it allows for rounding."""
+
+import json
+
+import pytest
+
+from comparing import SIZES, compare, compared, curve, p2p, records, write
+from gpupath import bench, metrics, reader
+from gpupath.compare import coarse, comparison, sides, text
+from support import ROOT
+
+LISTED = sorted({name for entry in bench.listing()["benchmarks"] for name in entry["main_metrics"]})
+TIMES_AND_RATES = [name for name in LISTED if name not in coarse.RULES and not metrics.is_condition(name)]
+
+
+def figure(value, unit="GB/s", statistic="median", **fields):
+    return {"unit": unit, "statistic": statistic, "value": value, **fields}
+
+
+def run(**figures):
+    return [p2p(1 << 20, metrics={"cycle": figure(5, "us")} | figures)]
+
+
+def slower(found):
+    return [change.curve.metric for change in found.of_kind("slower")]
+
+
+@pytest.mark.parametrize("name", [name for name in [*TIMES_AND_RATES, "stream_7"] if name != "cycle"])
+def test_each_main_time_or_rate_is_judged_by_itself(name):
+    assert slower(compared([run(**{name: figure(10)})], [run(**{name: figure(5)})])) == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "good", "noise", "bad", "runs"),
+    [
+        ("syscalls", "per call", 0, 0, 1, 1),
+        ("syscalls", "per call", 0, 0, 0.001, 3),
+        ("syscalls", "per call", 2, 2.1, 4, 1),
+        ("first_use", "count", 3, 6, 40, 1),
+        ("dropped_share", "%", 0, 5, 60, 1),
+        ("torn_share", "%", 0, 5, 60, 1),
+        ("server_cpu", "%", 2, 9, 95, 1),
+        ("hidden", "%", 90, 80, 0, 1),
+        ("p99", "us", 10, 25, 100, 3),
+        ("jitter", "us", 10, 25, 100, 3),
+        ("misses", "cycles", 0, 4, 500, 3),
+        ("shortest_period", "us", 20, 30, 100, 3),
+    ],
+)
+def test_tails_counts_and_percentages_are_judged_coarsely(name, unit, good, noise, bad, runs):
+    before, alike, worse = ([run(**{name: figure(value, unit, "count")})] * runs for value in (good, noise, bad))
+    assert compared(before, alike).changes == []
+    found = compared(before, worse)
+    assert slower(found) == [name]
+    assert f"{name} is " in text.as_text(found)
+    assert [change.kind for change in compared(worse, before).changes] == ["faster"]
+    assert not compared(before * 2, [*worse, *before]).regressed
+    if runs > 1:
+        assert not compared(before[:1], worse[:1]).regressed
+
+
+def test_real_records_are_judged_in_every_main_metric():
+    results = reader.read([ROOT / "examples/papers", ROOT / "examples/h200-a"])
+    side = sides.side_of(results)
+    found = comparison.compare(side, side)
+    assert found.changes == []
+    for case in (case for case in results.cases if case.good):
+        entry = side.entries[sides.key_of(case)]
+        main = case.metrics.keys() & set(bench.benchmark(case.benchmark)["main_metrics"])
+        judged = {name for name, _ in [*entry.readings, *entry.coarse_readings]}
+        assert [name for name in main - judged if not metrics.is_condition(name)] == []
+
+
+def test_the_latency_of_pairs_is_that_of_8_bytes():
+    def pairs(factor):
+        figures = {"latency": figure(factor, "us"), "bandwidth": figure(20 / factor)}
+        return [[p2p(4 << 20, benchmark="pairs", metrics=figures)]]
+
+    found = compared(pairs(1), pairs(3))
+    assert "latency is 3.0 times as high at 8 B" in text.as_text(found)
+    assert "bandwidth is 67% lower at 4 MiB" in text.as_text(found)
+    sizes = {change["metric"]: change["figures"][0]["size"] for change in text.as_json(found)["slower"]}
+    assert sizes == {"latency": 8, "bandwidth": 4 << 20}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kinds"),
+    [
+        *((before, after, []) for before, after in ((0.02, 0.01), (0.01, 0), (0, 0.01), (0.01, 0.02), (0.1, 0.08))),
+        *((before, after, ["slower"]) for before, after in ((0.05, 0.01), (0.2, 0), (1, 0.7))),
+    ],
+)
+def test_a_change_that_rounding_explains_is_none(before, after, kinds):
+    found = compared(*([run(bandwidth=figure(value, rounding=0.005))] for value in (before, after)))
+    assert [change.kind for change in found.changes] == kinds
+
+
+def test_a_figure_that_was_nearly_zero_is_not_lost():
+    assert not compared([run(bandwidth=figure(0.01, rounding=0.005))], [run()]).regressed
+    assert compared([run(bandwidth=figure(1, rounding=0.005))], [run()]).regressed
+
+
+def test_a_rounded_column_does_not_hide_a_change_in_a_precise_one():
+    def table(time, rates):
+        return [
+            p2p(size, metrics={"latency": figure(time, "us"), "bandwidth": figure(rate, rounding=0.005)})
+            for size, rate in zip(SIZES, rates * 6, strict=False)
+        ]
+
+    assert slower(compared([table(10, [0.01, 0.02])], [table(13, [0.02, 0.01])])) == ["latency"]
+
+
+def test_files_that_were_passed_over_are_named_in_the_output(tmp_path):
+    for name in ("old", "new"):
+        write(tmp_path / name / "run.jsonl", records(name, curve()))
+        (tmp_path / name / f"{name}-notes.txt").write_text("nothing of use\n")
+    status, output = compare(tmp_path / "old", tmp_path / "new")
+    assert status == 0
+    assert all(f"{name}-notes.txt" in output.partition("Notices:")[2] for name in ("old", "new"))
+    assert len(json.loads(compare(tmp_path / "old", tmp_path / "new", "--json")[1])["notices"]) == 2
