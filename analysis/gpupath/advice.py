@@ -8,11 +8,10 @@ from gpupath.plots import QUESTIONS, Plot, Setting, grouped, label_of, setting_o
 from gpupath.results import Case, Metric, Results
 from gpupath.units import counted
 from gpupath.usual import USUAL
+from gpupath.warning_codes import among_unspoiled, shares_gpu, spoiled_by, spoilers
 
 # Closer figures than this change places between launches.
 TIE = 1.05
-# With these a figure measures other work, or the scheduler.
-SPOILING = {"shared-core", "busy-gpu"}
 _USUAL_AXES = {name for name, _ in USUAL}
 _NAMED = {"op", "direction", "test", "memory", "distribute", "share", "changed", "modes", "outputs"}
 # Where these are equal, a winner at one setting is likely to be a rival at another.
@@ -121,17 +120,11 @@ def _sentence(plot: Plot, contest: Contest, stretches: list[tuple[set[str], list
     return f"{', then '.join(parts)}; " + (f"up to {times}, at {size(at)}" if len(contest) > 1 else times)
 
 
-def shares_gpu(case: Case) -> bool:
-    return "shared-gpu" in case.warnings or case.evidence.get("locality") == "same-gpu"
-
-
-def _is_telling(plot: Plot, case: Case) -> bool:
-    in_slices = shares_gpu(case) and case.evidence.get("mps") != "on"
+def _is_rival(plot: Plot, case: Case) -> bool:
     sized = isinstance(case.params.get(plot.size), int) and plot.metric in case.metrics
     # A scheme's transfer includes the CPU's work, so it is no rival of a plain copy.
-    rival = case.benchmark == plot.benchmark and (plot.benchmark != "transfer" or case.params.get("scheme") == "none")
-    spoiled = in_slices or "slow-camera" in case.warnings or SPOILING & case.warnings.keys()
-    return rival and sized and case.metrics[plot.metric].value > 0 and not spoiled
+    alike = case.benchmark == plot.benchmark and (plot.benchmark != "transfer" or case.params.get("scheme") == "none")
+    return alike and sized and case.metrics[plot.metric].value > 0
 
 
 def _place_of(case: Case) -> str:
@@ -165,6 +158,13 @@ def _figures(plot: Plot, cases: list[Case]) -> Iterator[tuple[int, str, Metric]]
             yield int(case.params[plot.size]), name, case.metrics["step_serial"]
 
 
+def _spoiled_sizes(plot: Plot, cases: list[Case]) -> str:
+    """They may lie within a range that is advised."""
+    sizes = [plot.name_size(size) for size in sorted({int(case.params[plot.size]) for case in cases if spoilers(case)})]
+    where = " and ".join(sizes) if len(sizes) < 3 else counted(len(sizes), "size")
+    return f"; not compared at {where} ({spoiled_by(cases)})" if sizes else ""
+
+
 def _path_in(contender: str) -> str:
     return contender.split(", ")[0]
 
@@ -177,10 +177,11 @@ def _advise_on(plot: Plot, results: Results) -> Iterator[Advice]:
         return *map(case.params.get, _KIND), *case.shape.values()
 
     planned = grouped((case for case in results.cases if case.benchmark == plot.benchmark), setting_for)
-    cases = (case for case in plot.cases(results) if _is_telling(plot, case))
+    cases = (case for case in plot.cases(results) if _is_rival(plot, case))
     contests = []
     winners: dict[object, set[str]] = {}
-    for (setting, _), own in grouped(cases, lambda case: (setting_for(case), shares_gpu(case))).items():
+    for (setting, _), ran in grouped(cases, lambda case: (setting_for(case), shares_gpu(case))).items():
+        own = among_unspoiled(ran, lambda case: case.params[plot.size])
         # What failed at one size is not advised at any.
         failed = {plot.contender(case) for case in planned[setting] if case.bad}
         contest: Contest = {}
@@ -189,7 +190,10 @@ def _advise_on(plot: Plot, results: Results) -> Iterator[Advice]:
                 contest.setdefault(size, {}).setdefault(name, figure)
         if fair := _fair(contest):
             stretches = _stretches(fair)
-            contests.append((setting, own[0], _sentence(plot, fair, stretches, min(contest))))
+            smallest = min(
+                int(case.params[plot.size]) for case in ran if spoilers(case) or case.params[plot.size] in contest
+            )
+            contests.append((setting, own[0], _sentence(plot, fair, stretches, smallest) + _spoiled_sizes(plot, ran)))
             advised = (_path_in(name) for names, _ in stretches for name in names)
             winners.setdefault(kind_of(own[0]), set()).update(advised)
     for setting, case, text in contests:

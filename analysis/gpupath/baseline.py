@@ -2,21 +2,28 @@
 
 import math
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gpupath import references
 from gpupath.errors import Refusal
+from gpupath.metrics import higher_is_better, is_steady
 from gpupath.references import Reference
 from gpupath.results import Case, Results
-from gpupath.units import counted
+from gpupath.units import counted, format_quantity
+from gpupath.warning_codes import spoiled_by, unspoiled
 
 # In percent. One run shows no spread, so it gets more.
 TOLERANCE, TOLERANCE_OF_ONE_RUN = 10, 25
 DEVIATIONS = 4
 # The most that the spread of other figures may widen a steady figure's bound.
 _MOST_BORROWED = math.log(1.5)
-# These describe the conditions of a measurement.
-_NOT_RESULTS = {"load", "syscalls"}
+#: The furthest that a bound lies from its value, as a factor, so that half the speed fails.
+WIDEST = 1.9
+# A bound that is drawn in to that must still lie so many deviations beyond the worst run.
+_FEWEST_DEVIATIONS = 2
+# By reason, what got no reference.
+Omissions = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -39,66 +46,105 @@ class _Figure:
         return statistics.stdev(map(math.log, self.values)) if len(self.cases) > 1 else 0
 
 
-def _figures(results: Results) -> list[_Figure]:
-    figures = []
-    for cases in references.grouped(results.cases).values():
-        # What one good run skipped, as at the edge of its budget, the next may skip too.
-        if not all(case.good for case in cases):
-            continue
-        cards = {frozenset(rank["gpu"].get("name") for rank in case.run.ranks if rank.get("gpu")) for case in cases}
-        if len(cards) > 1:
-            raise Refusal(f"{references.describe(cases[0])} ran on different GPU models; make references for each")
-        for name in dict.fromkeys(name for case in cases for name in references.main_metrics(case)):
-            figure = _Figure(name, [case for case in cases if name in case.metrics])
-            metric = figure.cases[0].metrics[name]
-            # A percentage such as `hidden` is a difference of two times, and may rightly be near zero.
-            usable = metric.fields.get("better") in ("lower", "higher") and metric.unit != "%" and all(figure.values)
-            # Tails, extremes and counts of rare events differ manyfold between good runs.
-            steady = metric.fields.get("statistic") not in ("percentile", "range", "count", "search")
-            figures += [figure] if usable and steady and name not in _NOT_RESULTS else []
+def _obstacle(cases: list[Case]) -> str:
+    """Why these runs of one case give no reference, or nothing."""
+    # What one good run skipped, as at the edge of its budget, the next may skip too.
+    if skipped := next((case for case in cases if case.status == "skipped"), None):
+        return f"a run skipped it ({skipped.reason})"
+    if not all(case.good for case in cases):
+        return "its data was not checked"
+    try:
+        references.check_case(cases[0])
+    except ValueError:
+        return "no test of the suite measures it"
+    return "" if unspoiled(cases) else f"every run of it was spoiled ({spoiled_by(cases)})"
+
+
+def _figures_of(cases: list[Case]) -> list[_Figure]:
+    cards = {frozenset(rank["gpu"].get("name") for rank in case.run.ranks if rank.get("gpu")) for case in cases}
+    if len(cards) > 1:
+        raise Refusal(f"{references.describe(cases[0])} ran on different GPU models; make references for each")
+    cases, figures = unspoiled(cases), []
+    for name in dict.fromkeys(name for case in cases for name in references.main_metrics(case)):
+        figure = _Figure(name, [case for case in cases if name in case.metrics])
+        metric = figure.cases[0].metrics[name]
+        if is_steady(name, metric) and min(figure.values) > 0:
+            figures.append(figure)
     return figures
 
 
-def _reference(figure: _Figure, typical_spread: float, tolerance: float | None) -> Reference:
+def _figures(results: Results, omitted: Omissions) -> list[_Figure]:
+    figures = []
+    for cases in references.grouped(results.cases).values():
+        if not (why := _obstacle(cases)):
+            figures += (own := _figures_of(cases))
+            why = "" if own else "it has no typical time or rate above zero"
+        # The summary of a run has named what this machine cannot measure.
+        if why and any(case.measured for case in cases):
+            omitted.setdefault(why, []).append(references.describe(cases[0]))
+    return figures
+
+
+def _reference(figure: _Figure, typical_spread: float, tolerance: float | None) -> Reference | None:
+    """None if the runs differ so much that a bound would either fail good runs or pass bad ones."""
     case, values = figure.cases[0], figure.values
     if tolerance is None:
         tolerance = TOLERANCE if len(values) > 1 else TOLERANCE_OF_ONE_RUN
+    unit, middle = case.metrics[figure.metric].unit, statistics.median(values)
+    # From here on in logarithms, as distances from the middle towards the slow side.
+    sign = -1 if higher_is_better(unit) else 1
+    worst, least = max(sign * math.log(value / middle) for value in values), math.log1p(tolerance / 100)
+    # A tolerance that asks for more than the widest is granted.
+    widest = max(math.log(WIDEST), least + _MOST_BORROWED)
+    if worst + max(least, _FEWEST_DEVIATIONS * figure.spread) > widest:
+        return None
     # A few runs can agree by luck, so the spread of like figures counts too.
-    margin = math.exp(max(DEVIATIONS * figure.spread, min(DEVIATIONS * typical_spread, _MOST_BORROWED)))
-    margin = max(margin, 1 + tolerance / 100)
-    metric = case.metrics[figure.metric]
-    higher = metric.fields["better"] == "higher"
-    value, bound = (
-        float(f"{number:.5g}")
-        for number in (statistics.median(values), min(values) / margin if higher else max(values) * margin)
-    )
-    lower, upper = (bound, None) if higher else (None, bound)
-    return Reference(
-        case.benchmark, case.params, case.shape, figure.metric, metric.unit, value, lower, upper, len(values)
-    )
+    margin = max(least, DEVIATIONS * figure.spread, min(DEVIATIONS * typical_spread, _MOST_BORROWED))
+    value, bound = (float(f"{middle * math.exp(sign * far):.5g}") for far in (0, min(worst + margin, widest)))
+    lower, upper = (bound, None) if sign < 0 else (None, bound)
+    return Reference(case.benchmark, case.params, case.shape, figure.metric, unit, value, lower, upper, len(values))
 
 
-def make(results: Results, tolerance: float | None = None) -> list[Reference]:
-    """Only the slow side is bounded: it lies a margin beyond the worst run."""
+def _with_range(figure: _Figure) -> str:
+    case = figure.cases[0]
+    ends = (format_quantity(end(figure.values), case.metrics[figure.metric].unit) for end in (min, max))
+    return f"{references.describe_metric(case, figure.metric)}: {' to '.join(ends)}"
+
+
+def make(
+    results: Results, tolerance: float | None = None, remark: Callable[[str], None] = lambda _: None
+) -> list[Reference]:
+    """Only the slow side is bounded: it lies a margin beyond the worst run. `remark` is told what got none, and why."""
     if tolerance is not None and not 0 < tolerance <= 1000:
         raise Refusal(f"--tolerance: {tolerance:g} is not a percentage above 0 and up to 1000")
     if problems := results.problems():
         raise Refusal(f"references need good runs, but: {problems[0]}")
-    if not (figures := _figures(results)):
-        raise Refusal("these results hold no case that every run measured")
+    omitted: Omissions = {}
+    figures, made = _figures(results, omitted), []
     spreads: dict[tuple[str, str, int], list[float]] = {}
     for figure in figures:
         spreads.setdefault(figure.kind, []).extend([figure.spread] if len(figure.cases) > 1 else [])
     typical = {kind: statistics.median(values or [0]) for kind, values in spreads.items()}
-    return [_reference(figure, typical[figure.kind], tolerance) for figure in figures]
+    for figure in figures:
+        if reference := _reference(figure, typical[figure.kind], tolerance):
+            made.append(reference)
+        else:
+            omitted.setdefault("its runs differ too much for a bound that can fail", []).append(_with_range(figure))
+    if not made:
+        examples = (f"for {names[0]}, {why}" for why, names in omitted.items())
+        raise Refusal(f"these results give no reference: {next(examples, 'they hold no measured case')}")
+    for why, names in omitted.items():
+        remark("\n  ".join([f"No reference, since {why}:", *names]))
+    if never := sum(not any(case.measured for case in own) for own in references.grouped(results.cases).values()):
+        remark(f"No reference for {counted(never, 'case')} that every run skipped.")
+    return made
 
 
 def remarks(made: list[Reference]) -> list[str]:
-    single = sum(reference.runs == 1 for reference in made)
-    loose = sum(max(each.value / (each.lower or each.value), (each.upper or 0) / each.value) > 2 for each in made)
+    single, loose = sum(reference.runs == 1 for reference in made), sum(reference.loose for reference in made)
     lines = []
     if single:
         lines.append(f"{counted(single, 'reference')} had one run, which shows no spread; give three runs or more.")
     if loose:
-        lines.append(f"{counted(loose, 'reference')} would pass at half the speed; quieter runs give tighter bounds.")
+        lines.append(f"{counted(loose, 'reference')} would pass at half the speed; lower --tolerance.")
     return lines

@@ -17,19 +17,23 @@ def _is_plain_copy(case: Case) -> bool:
     return any(params.items() <= case.params.items() for params in COPIES)
 
 
+def _rate(case: Case) -> float:
+    return case.metrics["bandwidth"].value
+
+
 class Ceilings:
     def __init__(self, results: Results) -> None:
         best: dict[tuple[str, object], tuple[int, float]] = {}
-        self._spoiled: dict[tuple[str, object], list[Case]] = {}
+        self._spoiled: dict[tuple[str, object], Case] = {}
         for case in results.good("transfer"):
             size = case.params.get("bytes")
             alone = case.shape["ranks"] == 1 and "bandwidth" in case.metrics
             if alone and _is_plain_copy(case) and isinstance(size, int) and size >= LEAST_BYTES:
                 key = (case.run.suite, case.params.get("direction"))
                 if spoilers(case):
-                    self._spoiled.setdefault(key, []).append(case)
+                    self._spoiled[key] = max(self._spoiled.get(key, case), case, key=_rate)
                 else:
-                    best[key] = max(best.get(key, (0, 0.0)), (size, case.metrics["bandwidth"].value))
+                    best[key] = max(best.get(key, (0, 0.0)), (size, _rate(case)))
         self._rates = {key: rate for key, (_, rate) in best.items()}
 
     def limit(self, case: Case, metric: Metric) -> float | None:
@@ -39,12 +43,11 @@ class Ceilings:
         limit: float = self._rates.get((case.run.suite, ceiling["direction"]), 0) * ceiling["factor"]
         return limit or None
 
-    def spoiled_copies(self, case: Case, metric: Metric) -> list[Case]:
-        """Those that would have set its ceiling, if it has none."""
+    def spoiled_limit(self, case: Case, metric: Metric) -> tuple[float, Case] | None:
+        """What the quickest spoiled copy reached, and that copy. The ceiling is at least as high."""
         ceiling = metric.fields.get("ceiling")
-        if ceiling is None or self.limit(case, metric):
-            return []
-        return self._spoiled.get((case.run.suite, ceiling["direction"]), [])
+        copy = self._spoiled.get((case.run.suite, ceiling["direction"])) if ceiling else None
+        return (_rate(copy) * ceiling["factor"], copy) if ceiling and copy else None
 
     def share(self, case: Case, metric: Metric) -> float | None:
         limit = self.limit(case, metric)

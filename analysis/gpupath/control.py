@@ -4,10 +4,11 @@ import math
 from array import array
 from collections.abc import Iterator
 
-from gpupath.advice import SPOILING, clearly_beats
+from gpupath.advice import clearly_beats
 from gpupath.plots import contender_of as contender_of
 from gpupath.results import Case, Metric, Results
 from gpupath.units import format_quantity
+from gpupath.warning_codes import among_unspoiled
 
 RINGS = ("inputs", "outputs", "modes")
 
@@ -61,7 +62,8 @@ def _figures(case: Case) -> str:
 
 def headlines(results: Results) -> Iterator[str]:
     """For one origin: the quickest GPU loop beside the CPU's at the smallest size, and where the GPU starts to win."""
-    cases = [case for case in measured(results) if is_plain(case) and not SPOILING & case.warnings.keys()]
+    plain = [case for case in measured(results) if is_plain(case)]
+    cases = among_unspoiled(plain, lambda case: tuple(case.params[name] for name in RINGS))
     if not cases:
         return
     # By outputs, modes and inputs; then the best case with a GPU, and without.
@@ -86,6 +88,6 @@ def headlines(results: Results) -> Iterator[str]:
             outcome = (
                 f"beats one CPU core from {first} inputs" + (f", and not at {last_loss}" if last_loss else "")
                 if first
-                else f"does not beat one CPU core at {last_loss} inputs, the most that ran"
+                else f"does not beat one CPU core at {last_loss} inputs, the most compared"
             )
             yield f"Control loop, {outputs} outputs, {modes} modes: the GPU {outcome}"

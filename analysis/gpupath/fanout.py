@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpupath.advice import shares_gpu
 from gpupath.results import Case, Results
 from gpupath.units import counted, format_param, format_quantity
+from gpupath.warning_codes import shares_gpu, unspoiled
 
 PATHS = ("direct", "staged", "staged-copy")
 # A path, and the transport that its case had to show.
@@ -56,7 +56,7 @@ def _entry(case: Case) -> Entry | None:
 def tables(results: Results) -> list[Table]:
     """For each suite, shape and kind of memory: the fullest, and of those the one with the largest frames."""
     groups: dict[object, dict[object, dict[Entry, Case]]] = {}
-    for case in results.good("fanout"):
+    for case in unspoiled(results.good("fanout")):
         if entry := _entry(case):
             rest = frozenset((name, value) for name, value in case.params.items() if name not in ("path", "over"))
             machine = case.run.origin, *case.shape.values(), case.params.get("memory")

@@ -8,6 +8,7 @@ import numpy as np
 from gpupath.advice import describe
 from gpupath.plots import PLOTS, grouped, setting_of
 from gpupath.results import Results
+from gpupath.warning_codes import unspoiled
 
 LEAST_SIZES = 4
 
@@ -45,7 +46,7 @@ def fits_of(results: Results, benchmark: str) -> Iterator[tuple[str, str, Fit]]:
             continue
         timed = (
             case
-            for case in results.good(benchmark)
+            for case in unspoiled(results.good(benchmark))
             if isinstance(case.params.get("bytes"), int) and "latency" in case.metrics and case.metrics["latency"].value
         )
         for own in grouped(timed, lambda case: setting_of(case, "bytes")).values():

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gpupath import control, fanout, inversion, papers, recording, syscalls
-from gpupath.advice import shares_gpu
 from gpupath.plots import grouped
 from gpupath.results import Case, Results
 from gpupath.units import counted, format_param, format_quantity
 from gpupath.usual import unusual
+from gpupath.warning_codes import shares_gpu, unspoiled
 
 
 def _at_size(cases: list[Case], metric: str, axis: str, *, largest: bool = True) -> list[Case]:
@@ -27,7 +27,7 @@ def _place(case: Case) -> str:
 
 def _line(title: str, cases: list[Case], metric: str, axis: str, by: str, *, largest: bool = True) -> Iterator[str]:
     """For each place of the ranks, a figure for each value of `by`, if that alone tells the plainest cases apart."""
-    for place, own in grouped(cases, _place).items():
+    for place, own in grouped(unspoiled(cases), _place).items():
         fewest = min(len(unusual(case)) for case in own)
         chosen = _at_size([case for case in own if len(unusual(case)) == fewest], metric, axis, largest=largest)
         if chosen and len({case.params.get(by) for case in chosen}) == len(chosen):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from gpupath.results import Case, Metric, Results
 from gpupath.units import counted
+from gpupath.warning_codes import among_unspoiled
 
 
 def on_cpu(case: Case) -> bool:
@@ -29,6 +30,9 @@ class Race:
 
     cases: list[Case]
 
+    def unspoiled(self) -> "Race":
+        return Race(among_unspoiled(self.cases, lambda case: case.params["n"]))
+
     def _best(self, *, cpu: bool) -> dict[int, Case]:
         slowest_first = sorted(self.cases, key=lambda case: -_cycle(case).value)
         return {int(case.params["n"]): case for case in slowest_first if on_cpu(case) == cpu}
@@ -43,7 +47,7 @@ class Race:
 
     def bracket(self) -> tuple[int, int] | None:
         """The last size at which the CPU wins and the next, if the GPU wins from there on."""
-        gains = self.gains()
+        gains = self.unspoiled().gains()
         below = max((n for n, gain in gains.items() if gain <= 1), default=None)
         above = min((n for n in gains if below is not None and n > below), default=None)
         return None if below is None or above is None else (below, above)
@@ -67,7 +71,7 @@ class Race:
         if gains[most] <= 1 < max(gains.values()):
             return f"the GPU wins at some sizes, but the CPU wins at the largest, n = {most}"
         sizes = f"from n = {least} to {most}" if least < most else f"at n = {most}"
-        return f"they do not cross within the sizes run: the {'GPU' if gains[most] > 1 else 'CPU'} wins {sizes}"
+        return f"they do not cross within the sizes compared: the {'GPU' if gains[most] > 1 else 'CPU'} wins {sizes}"
 
     def baseline(self) -> str:
         cases = self._best(cpu=True).values()
@@ -95,4 +99,4 @@ def races(results: Results) -> list[Race]:
 
 
 def headlines(results: Results) -> Iterator[str]:
-    return filter(None, (race.verdict() for race in races(results)))
+    return filter(None, (race.unspoiled().verdict() for race in races(results)))

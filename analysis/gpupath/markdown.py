@@ -32,9 +32,10 @@ def _table(table: Table) -> Iterator[str]:
 
 
 def _blocks(summary: Summary, claims: list[Table], sections: list[Section]) -> Iterator[str]:
-    yield from ("# gpupath report", f"**{summary.verdict}**", *map(_plain, [summary.basis, *summary.machine]))
+    yield from ("# gpupath report", f"**{_plain(summary.verdict)}**", *map(_plain, [summary.basis, *summary.machine]))
+    yield from _list("## Notices", summary.notices)
     yield from _list("## What failed", summary.problems)
-    yield from _list("## What is suspect", [*summary.notices, *summary.suspects, *summary.findings, *summary.warnings])
+    yield from _list("## What is suspect", [*summary.suspects, *summary.findings, *summary.warnings])
     yield from _list("## What to use", summary.advice)
     yield from _list("## At a glance", summary.headlines)
     yield from ["## The papers"] if claims else []
@@ -50,6 +51,7 @@ def _blocks(summary: Summary, claims: list[Table], sections: list[Section]) -> I
             yield "Measured by:"
             yield "\n".join(f"    {' '.join(command.split())}" for command in data.commands)
         yield from _list("Skipped:", section.skips)
+        yield from map(_plain, section.omissions)
 
 
 def as_markdown(summary: Summary, claims: list[Table], sections: list[Section]) -> str:

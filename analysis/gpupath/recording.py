@@ -6,6 +6,7 @@ from gpupath.advice import clearly_beats
 from gpupath.plots import grouped
 from gpupath.results import Case, Results
 from gpupath.units import counted, format_bytes, format_quantity
+from gpupath.warning_codes import among_unspoiled
 
 BENCHMARKS = ("record", "playback")
 STAGES = ("fft", "link", "disk")
@@ -29,10 +30,13 @@ def describe(case: Case) -> str:
     return ", ".join([*parts, f"{case.evidence.get('file_system')} via {case.evidence.get('transport')}"])
 
 
+def _contest(case: Case) -> tuple[str, int]:
+    return str(case.evidence.get("transform")), case.shape["nodes"]
+
+
 def headlines(results: Results) -> Iterator[str]:
     for benchmark in BENCHMARKS:
-        cases = measured(results, benchmark)
-        for own in grouped(cases, lambda case: (str(case.evidence.get("transform")), case.shape["nodes"])).values():
+        for own in grouped(among_unspoiled(measured(results, benchmark), _contest), _contest).values():
             best = max(own, key=lambda case: case.metrics["bandwidth"].value)
             rate = format_quantity(best.metrics["bandwidth"].value, "GB/s")
             place = " between nodes" if best.shape["nodes"] > 1 else ""

@@ -48,6 +48,10 @@ def describe(case: "Case | Reference") -> str:
     return f"{case.benchmark} {' '.join(values)} ({' '.join(f'{name}={case.shape[name]}' for name in _SHAPE)})"
 
 
+def describe_metric(case: "Case | Reference", metric: str) -> str:
+    return f"{metric} of {describe(replace(case, params=params_of(case.benchmark, case.params, metric)))}"
+
+
 def cause(case: Case) -> str:
     """To end an objection with. It explains a slow figure, and does not excuse it."""
     return "".join(f"; {code}: {case.warnings.get(code, 'without MPS')}" for code in spoilers(case)[:1])
@@ -67,7 +71,7 @@ class Reference:
     runs: int = 0
 
     def __str__(self) -> str:
-        return f"{self.metric} of {describe(replace(self, params=params_of(self.benchmark, self.params, self.metric)))}"
+        return describe_metric(self, self.metric)
 
     @property
     def loose(self) -> bool:
@@ -97,7 +101,8 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < 1e300
 
 
-def _check_case(reference: Reference) -> None:
+def check_case(reference: "Case | Reference") -> None:
+    """Raises ValueError unless a test of the suite can have this identity."""
     if reference.benchmark not in benchmarks():
         raise ValueError(f"it matches no test: there is no benchmark '{reference.benchmark}'")
     if not isinstance(reference.params, dict) or any(type(v) not in (int, str) for v in reference.params.values()):
@@ -124,7 +129,7 @@ def _reference(entry: object) -> Reference:
     if missing := sorted(needed - entry.keys()):
         raise ValueError(f"'{missing[0]}' is missing")
     reference = Reference(**entry)
-    _check_case(reference)
+    check_case(reference)
     if not isinstance(reference.metric, str) or not isinstance(reference.unit, str):
         raise ValueError("'metric' and 'unit' should be text")
     if reference.lower is None and reference.upper is None:

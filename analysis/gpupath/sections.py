@@ -18,10 +18,10 @@ from gpupath.syscalls import table_of_calls
 from gpupath.tables import Cell, Table, table_of
 from gpupath.units import counted, format_figure
 
-# A browser and a reader can take only so much. results.csv has every figure.
+# A browser and a reader can take only so much. These cut what is shown, after every conclusion is drawn.
 MOST_ROWS = 400
 MOST_LAUNCHES = 40
-MOST_LINES = 40
+MOST_SECTIONS = 40
 POOR_FIT = 0.5
 _ORDER = ("matrix", "transfer", "p2p", "osu", "halo", "pairs", "control", "syscalls", "fanout", "camera", "record")
 
@@ -44,13 +44,16 @@ class Section:
     tables: list[Table]
     launches: list[Data]
     skips: list[str]
+    # What the figures leave out, and what the tables do.
     remarks: list[str]
+    omissions: list[str]
 
 
 def _data(cases: list[Case], ceilings: Ceilings, metrics: tuple[str, ...] = ()) -> Data:
-    commands = dict.fromkeys(command_of(run) for run in dict.fromkeys(case.run for case in cases))
-    table = table_of(cases[:MOST_ROWS], ceilings, metrics)
-    return Data(table, list(commands)[:MOST_LAUNCHES], max(0, len(cases) - MOST_ROWS))
+    commands = list(dict.fromkeys(command_of(run) for run in dict.fromkeys(case.run for case in cases)))
+    if (rest := len(commands) - MOST_LAUNCHES) > 0:
+        commands[MOST_LAUNCHES:] = [f"# and {rest} more"]
+    return Data(table_of(cases, ceilings, metrics, MOST_ROWS), commands, max(0, len(cases) - MOST_ROWS))
 
 
 def _fits(benchmark: str, origins: dict[str, Results], several: bool) -> Iterator[Table]:
@@ -63,16 +66,20 @@ def _fits(benchmark: str, origins: dict[str, Results], several: bool) -> Iterato
         for name, part in origins.items()
         for topic, path, fit in sorted(fits_of(part, benchmark), key=lambda found: found[0])
     )
-    if rows := list(islice(found, MOST_ROWS)):
+    if rows := list(found):
+        some = f" (the first {MOST_ROWS} of {len(rows):,})" if len(rows) > MOST_ROWS else ""
         columns = ["of", "path", "latency (us)", "bandwidth (GB/s)", "worst error"]
-        yield Table("Fitted as time = latency + size / bandwidth", columns, rows)
+        yield Table(f"Fitted as time = latency + size / bandwidth{some}", columns, rows[:MOST_ROWS])
 
 
-def _safe_calls(origins: dict[str, Results], several: bool) -> Iterator[Table]:
-    for name, part in origins.items():
-        if cases := part.good("syscalls")[:MOST_ROWS]:
-            table = table_of_calls(cases)
-            yield replace(table, caption=f"[{name}] {table.caption}") if several else table
+def _safe_calls(origins: dict[str, Results]) -> Iterator[Table]:
+    """The origins that get no table of their own share one, so that no unsafe call goes unseen."""
+    found = [(name, cases) for name, part in origins.items() if (cases := part.good("syscalls"))]
+    if len(rest := found[MOST_ORIGINS:]) > 1:
+        found[MOST_ORIGINS:] = [(f"the other {len(rest)} together", [case for _, cases in rest for case in cases])]
+    for name, cases in found:
+        table = table_of_calls(cases)
+        yield replace(table, caption=f"[{name}] {table.caption}") if len(origins) > 1 else table
 
 
 def claims_of(results: Results) -> list[Table]:
@@ -88,11 +95,16 @@ def claims_of(results: Results) -> list[Table]:
     return list(tables.values())
 
 
-def _remarks(cases: list[Case], pictures: list[Picture], launches: int) -> Iterator[str]:
+def _remarks(cases: list[Case], pictures: list[Picture]) -> Iterator[str]:
     if pictures and (left := len(set(cases) - {case for picture in pictures for case in picture.cases})):
         yield f"The figures leave out {left:,} of {len(cases):,} cases."
+
+
+def _omissions(launches: int, later: list[str]) -> Iterator[str]:
     if launches > MOST_LAUNCHES:
         yield f"{counted(launches - MOST_LAUNCHES, 'launch', 'launches')} more are only in results.csv."
+    if later:
+        yield f"{counted(len(later), 'benchmark')} more, from {later[0]} on, are only in results.csv."
 
 
 def sections_of(results: Results, pictures: list[Picture], ceilings: Ceilings) -> list[Section]:
@@ -103,21 +115,23 @@ def sections_of(results: Results, pictures: list[Picture], ceilings: Ceilings) -
     # The suite's OSU is drawn under p2p, even where that did not run.
     benchmarks |= {picture.benchmark: [] for picture in pictures if picture.benchmark not in benchmarks}
     sections = []
-    for name in sorted(benchmarks, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))[:MOST_LINES]:
+    names = sorted(benchmarks, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
+    for number, name in enumerate(names[:MOST_SECTIONS], start=1):
         cases = [case for case in benchmarks[name] if case.measured]
         own = [picture for picture in pictures if picture.benchmark == name]
         launches = list(grouped(cases, lambda case: case.run).values())
         lines = [f"[{origin}] {each}" if several else str(each) for origin, each in advice if each.benchmark == name]
-        safe = list(_safe_calls(origins, several)) if name == "syscalls" else []
+        safe = list(_safe_calls(all_origins)) if name == "syscalls" else []
         sections.append(
             Section(
                 name=name,
-                advice=lines[:MOST_LINES],
+                advice=lines,
                 pictures=[(picture, _data(picture.cases, ceilings, picture.metrics)) for picture in own],
                 tables=[*safe, *_fits(name, origins, several)],
                 launches=[_data(each, ceilings) for each in launches[:MOST_LAUNCHES]],
-                skips=skips_of([case for case in benchmarks[name] if not case.measured])[:MOST_LINES],
-                remarks=list(_remarks(cases, own, len(launches))),
+                skips=skips_of([case for case in benchmarks[name] if not case.measured]),
+                remarks=list(_remarks(cases, own)),
+                omissions=list(_omissions(len(launches), names[number:] if number == MOST_SECTIONS else [])),
             )
         )
     return sections

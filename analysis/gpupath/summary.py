@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -13,14 +13,14 @@ from gpupath.origins import by_origin
 from gpupath.pairs.verdict import verdict_on
 from gpupath.results import Case, Results, Run
 from gpupath.units import counted
+from gpupath.warning_codes import Effect, effects, spoiled_by, spoilers
 
 MOST_ORIGINS = 4
 SLURM_NOTICE = (
     "this Slurm job measured the bundled MPI, not the site's; load the site's MPI and run make setup MPI=site"
 )
 _NOISY = "the time budget ended before the median was stable; see their intervals, or raise --budget"
-# The figures of such a case already show what its warning says.
-_MILD = {"noisy", "not-real-time", "overlap-slower", "overrun", "falls-behind"}
+_LONGEST_CAUSE = 240
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _imports(results: Results) -> list[str]:
 
 
 def _warnings(cases: list[Case]) -> list[str]:
-    """The commonest first, but after all that puts a figure in doubt."""
+    """Faults first, and last what the figures show by themselves. Otherwise the commonest first."""
     warned: dict[str, list[Case]] = {}
     for case in cases:
         for code in case.warnings:
@@ -104,7 +104,10 @@ def _warnings(cases: list[Case]) -> list[str]:
         one_of = ", for example" if len(messages) > 1 else ""
         return f"{code} in {counted(len(own), 'case')}{where}{one_of}: {messages.most_common(1)[0][0]}"
 
-    return [line(*item) for item in sorted(warned.items(), key=lambda item: (item[0] in _MILD, -len(item[1])))]
+    def place(code: str) -> tuple[bool, bool, int]:
+        return Effect.FAULT not in effects([code]), Effect.EVIDENT in effects([code]), -len(warned[code])
+
+    return [line(code, warned[code]) for code in sorted(warned, key=place)]
 
 
 def skips_of(cases: list[Case]) -> list[str]:
@@ -118,28 +121,50 @@ def skips_of(cases: list[Case]) -> list[str]:
     ]
 
 
-def summarise(results: Results) -> Summary:
-    cases = results.cases
-    problems = results.problems()
-    skipped = [case for case in cases if case.status == "skipped"]
-    imported = results.imported()
+def _verdict(results: Results, problems: list[str]) -> str:
+    cases, imported = results.cases, results.imported()
     validated = sum(case.good for case in imported)
-    good = sum(case.good for case in cases) - validated
+    good, bad = sum(case.good for case in cases) - validated, sum(case.bad for case in cases)
     word = "FAILED" if problems else "Passed" if good else "Imported" if imported else "Nothing was measured"
     theirs = f"{len(imported)} imported ({validated} validated by their tool), " if imported else ""
-    under_slurm = any(run.mpi.get("bundled") and "SLURM_JOB_ID" in run.environment for run in results.runs)
-    bad = sum(case.bad for case in cases)
-    origins = by_origin(results)
-    left_out = f"of {len(origins)} runs or machines, only the first {MOST_ORIGINS} get advice and headlines"
+    line = (
+        f"{word}: {counted(good, 'case')} verified, {theirs}{sum(case.status == 'skipped' for case in cases)} skipped"
+    )
+    # What the counts do not show, such as a missed reference or a run that was cut short.
+    complaints = {case.complaint() for case in cases if case.bad}
+    if not (others := [problem for problem in problems if problem not in complaints]):
+        return f"{line}, {bad} failed"
+    cause = " ".join(others[0].split())
+    cause = cause if len(cause) <= _LONGEST_CAUSE else f"{cause[:_LONGEST_CAUSE]} ..."
+    more = f" (and {counted(len(others) - 1, 'more problem')})" if others[1:] else ""
+    return f"{line}, {f'{bad} failed, and' if bad else 'but'} {cause}{more}"
+
+
+def _notices(results: Results, origins: int) -> Iterator[str]:
+    if any(run.mpi.get("bundled") and "SLURM_JOB_ID" in run.environment for run in results.runs):
+        yield SLURM_NOTICE
+    if origins > MOST_ORIGINS:
+        yield f"of {origins} runs or machines, only the first {MOST_ORIGINS} get advice, headlines, fits and papers"
+    if spoiled := [case for case in results.cases if case.good and spoilers(case)]:
+        yield (
+            f"no advice, headline or ceiling rests on the times of {counted(len(spoiled), 'case')} "
+            f"({spoiled_by(spoiled)}); the tables have them"
+        )
+    yield from dict.fromkeys(results.remarks)
+
+
+def summarise(results: Results) -> Summary:
+    cases, problems, origins = results.cases, results.problems(), by_origin(results)
+    skipped = [case for case in cases if case.status == "skipped"]
 
     def of_each(lines: Callable[[Results], Iterable[str]]) -> list[str]:
         first = islice(origins.items(), MOST_ORIGINS)
         return [f"[{name}] {line}" if len(origins) > 1 else line for name, part in first for line in lines(part)]
 
     return Summary(
-        verdict=f"{word}: {counted(good, 'case')} verified, {theirs}{len(skipped)} skipped, {bad} failed",
+        verdict=_verdict(results, problems),
         machine=_machines(origins) + _imports(results),
-        notices=[SLURM_NOTICE] * under_slurm + [left_out] * (len(origins) > MOST_ORIGINS),
+        notices=list(_notices(results, len(origins))),
         problems=problems,
         headlines=of_each(headlines),
         warnings=_warnings(cases),

@@ -29,11 +29,15 @@ def _by_name(case: Case, stage: str) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items(), key=lambda item: -item[1]))
 
 
+def _safety(case: Case) -> str:
+    return "no" if _enters(case) else "not known" if "few-repeats" in case.warnings else "yes"
+
+
 def _row(case: Case) -> list[Cell]:
     first = case.metrics.get("first_use")
     return [
         Cell(_call(case)),
-        Cell("no" if _enters(case) else "yes"),
+        Cell(_safety(case)),
         Cell(format_figure(case.metrics["syscalls"].value), _by_name(case, "steady")),
         Cell(str(case.evidence.get("repeats", ""))),
         Cell(f"{first.value:.0f}", _by_name(case, "first")) if first else Cell("not measured"),
@@ -52,9 +56,10 @@ def _longest(cases: list[Case]) -> list[Case]:
 
 
 def table_of_calls(cases: list[Case]) -> Table:
-    """The cases of one origin, the safe ones first."""
-    cuda = cases[0].run.fields.get("cuda")
-    driver = cuda.get("driver") if isinstance(cuda, dict) else None
+    """A row for each call, the safe ones first."""
+    versions = (run.fields.get("cuda") for run in {case.run for case in cases})
+    drivers = {str(cuda.get("driver") or "") if isinstance(cuda, dict) else "" for cuda in versions}
+    driver = drivers.pop() if len(drivers) == 1 else ""
     title = "which calls are safe inside a real-time loop" + (f", on this driver for CUDA {driver}" if driver else "")
     doubt = ". They shared a process, where one can look safer than it is; confirm with --process fresh"
     columns = ["call", "safe", "system calls per call", "repeats", "on first use"]
@@ -71,7 +76,9 @@ def headlines(results: Results) -> Iterator[str]:
     cases = _longest(results.good("syscalls"))
     if calls := [case for case in cases if _call(case).startswith("cu")]:
         share = f"{sum(map(_enters, calls))} of {counted(len(calls), 'CUDA call')}"
-        yield f"System calls: {share} enter the kernel in the steady state"
+        unknown = sum(_safety(case) == "not known" for case in calls)
+        doubt = f"; {unknown} more had too few repeats to tell" if unknown else ""
+        yield f"System calls: {share} enter the kernel in the steady state{doubt}"
     loops = [
         f"{_call(case).removeprefix('loop-')} {format_figure(case.metrics['syscalls'].value)}"
         f" in {case.evidence.get('repeats')} cycles"

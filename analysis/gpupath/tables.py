@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from gpupath.ceilings import Ceilings
+from gpupath.metrics import OWN_SIZES
 from gpupath.results import Case
 from gpupath.rows import EVIDENCE as EVIDENCE
 from gpupath.rows import STATISTICS as STATISTICS
 from gpupath.rows import as_csv as as_csv
-from gpupath.units import format_figure, format_param
+from gpupath.units import format_bytes, format_figure, format_param
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,16 @@ def _described(case: Case) -> dict[str, object]:
     return {"run": case.run.origin, **case.shape, **case.params}
 
 
-def table_of(cases: list[Case], ceilings: Ceilings, metrics: tuple[str, ...] = ()) -> Table:
-    """With a column for whatever varies, and for each of these metrics or else for all."""
+def _heading(benchmark: str, metric: str, units: set[str]) -> str:
+    size = f" at {format_bytes(own)}" if (own := OWN_SIZES.get((benchmark, metric))) else ""
+    return f"{metric}{size} ({'unit varies' if len(units) > 1 else min(units)})"
+
+
+def table_of(cases: list[Case], ceilings: Ceilings, metrics: tuple[str, ...] = (), most: int | None = None) -> Table:
+    """With a column for whatever varies, and for each of these metrics or else for all.
+
+    It has the `most` first rows, under a caption that is true of all cases.
+    """
     described = [_described(case) for case in cases]
     names = list(dict.fromkeys(name for each in described for name in each))
     varying = [name for name in names if any(each.get(name) != described[0].get(name) for each in described)]
@@ -60,9 +69,9 @@ def table_of(cases: list[Case], ceilings: Ceilings, metrics: tuple[str, ...] = (
         + [_metric_cell(case, name, ceilings, with_unit=len(own) > 1) for name, own in units.items()]
         + ([_route_cell(case)] if routed else [])
         + [Cell(", ".join(dict.fromkeys([*["unchecked"] * case.unchecked, *case.warnings])))]
-        for case, each in zip(cases, described, strict=True)
+        for case, each in zip(cases[:most], described, strict=False)
     ]
     fixed = ((name, value) for name, value in cases[0].params.items() if name not in varying)
     caption = ", ".join(f"{name} {format_param(name, value)}" for name, value in fixed)
-    figures = [f"{name} ({'unit varies' if len(own) > 1 else min(own)})" for name, own in units.items()]
+    figures = [_heading(cases[0].benchmark, name, own) for name, own in units.items()]
     return Table(caption, [*varying, *figures, *(["transport"] if routed else []), "warnings"], rows)

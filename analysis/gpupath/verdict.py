@@ -1,5 +1,6 @@
 """What a whole suite must satisfy beyond its data checks, and what the verdict then rests on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from gpupath.ceilings import COPIES, LEAST_BYTES, Ceilings
 from gpupath.references import Reference
 from gpupath.results import Case, Params, Results
 from gpupath.units import counted
-from gpupath.warning_codes import excuses, faults, sharing
+from gpupath.warning_codes import excuses, spoiled_by
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class _Share:
     params: Params
     least_bytes: int
     least: float = 0
-    most: float = float("inf")
+    most: float = math.inf
 
     def applies(self, case: Case) -> bool:
         large = isinstance(size := case.params.get("bytes"), int) and size >= self.least_bytes
@@ -58,31 +59,39 @@ def unused_gpus(cases: Sequence[Case]) -> list[str]:
     return [f"this partition should have GPUs, but every GPU case was skipped ({theirs[0].reason}); {cure}"]
 
 
-def _shares(results: Results, cases: list[Case]) -> tuple[int, int, list[str]]:
-    """How many cases were judged, how many could not be for other work on the node, and the problems."""
-    ceilings, judged, unjudged, problems = Ceilings(results), 0, 0, []
+def _miss(rule: _Share, case: Case, limit: float, most: float) -> str:
+    metric = case.metrics["bandwidth"]
+    low, high = metric.ends
+    if high >= rule.least * limit and low <= most * limit:
+        return ""
+    share = metric.value / limit
+    wanted = f"at least {rule.least:.0%}" if share < rule.least else f"at most {most:.0%}"
+    return f"{references.describe(case)} reached {share:.1%} of its ceiling, and should reach {wanted}"
+
+
+def _shares(results: Results, cases: list[Case]) -> tuple[int, list[Case], list[str]]:
+    """How many cases were judged, a spoiled case for each that could not be, and the problems."""
+    ceilings, judged, obstacles, problems = Ceilings(results), 0, [], []
     for case in cases:
         rule = next((rule for rule in _SHARES if rule.applies(case)), None)
-        metric = case.metrics.get("bandwidth")
-        if not (rule and metric):
+        if not (rule and (metric := case.metrics.get("bandwidth"))):
             continue
-        share, copies = ceilings.share(case, metric), ceilings.spoiled_copies(case, metric)
-        faulty = next((copy for copy in copies if faults(copy.warnings)), None)
-        if faulty and not sharing(case.warnings):
-            # Or a GPU that is throttled throughout would pass for want of a ceiling.
-            why = references.cause(faulty)
-            problems.append(f"{references.describe(faulty)} gives no ceiling to judge other cases by{why}")
-        elif share is None or excuses(case.warnings):
-            unjudged += bool(copies) or share is not None
-        else:
+        limit, spoiled = ceilings.limit(case, metric), ceilings.spoiled_limit(case, metric)
+        if excuses(case.warnings):
+            obstacles += [case] if limit or spoiled else []
+        elif limit:
             # The copy that sets a ceiling cannot miss it.
-            judged += share != 1
-            low, high = (share * end / (metric.value or 1) for end in metric.ends)
-            if high < rule.least or low > rule.most:
-                limit = f"at least {rule.least:.0%}" if share < rule.least else f"at most {rule.most:.0%}"
-                missed = f"reached {share:.1%} of its ceiling, and should reach {limit}"
-                problems.append(f"{references.describe(case)} {missed}{references.cause(case)}")
-    return judged, unjudged, list(dict.fromkeys(problems))
+            judged += metric.value != limit
+            if miss := _miss(rule, case, limit, rule.most):
+                problems.append(miss + references.cause(case))
+        elif spoiled and spoiled[0]:
+            # A spoiled copy cannot pass a case, but it can fail one, or throttling throughout would be an excuse.
+            limit, copy = spoiled
+            if miss := _miss(rule, case, limit, math.inf if excuses(copy.warnings) else rule.most):
+                problems.append(miss + (references.cause(case) or references.cause(copy)))
+            else:
+                obstacles.append(copy)
+    return judged, obstacles, problems
 
 
 def judge(results: Results, given: Sequence[Reference], *, gpus: bool, whole: bool) -> tuple[str, list[str]]:
@@ -94,7 +103,8 @@ def judge(results: Results, given: Sequence[Reference], *, gpus: bool, whole: bo
         problems += references.unmatched(given, results.cases) + (unused_gpus(results.cases) if gpus else [])
     covered = {case for _, case in matched}
     others = [case for case in results.cases if case.good and case not in covered]
-    judged, unjudged, low = _shares(results, others)
+    bounded = {case for reference, case in matched if reference.metric == "bandwidth" and not reference.loose}
+    judged, obstacles, low = _shares(results, [case for case in results.cases if case.good and case not in bounded])
     checks = "data checks" + (f" and shares of the measured ceiling ({counted(judged, 'case')})" if judged else "")
     if not given:
         basis = f"No references: the verdict rests on {checks}. gpupath baseline makes references."
@@ -104,6 +114,7 @@ def judge(results: Results, given: Sequence[Reference], *, gpus: bool, whole: bo
         basis = f"The verdict rests on data checks and {counted(len(used), 'reference')}.{rest}"
         if loose := sum(reference.loose for reference in used):
             basis += f" {counted(loose, 'reference')} would pass at half the speed; make new ones."
-    if unjudged:
-        basis += f" A shared GPU or core kept {counted(unjudged, 'case')} from being held to a ceiling."
+    if obstacles:
+        why = spoiled_by(obstacles, own_gpus=True)
+        basis += f" {counted(len(obstacles), 'case')} could not be held to a ceiling ({why})."
     return basis, problems + low

@@ -71,22 +71,25 @@ def _drawable(results: Results, origins: list[str]) -> Results:
     return Results([replace(run, cases=[c for c in run.cases if c.measured and has_room(c)]) for run in runs])
 
 
-def _topics(results: Results, origins: list[str], ceilings: Ceilings) -> Iterator[_Topic]:
-    parts = [Results([run for run in results.runs if run.origin == origin]) for origin in origins]
+def _topics(whole: Results, origins: list[str]) -> Iterator[_Topic]:
+    results, ceilings = _drawable(whole, origins), Ceilings(whole)
 
-    def each(draw: Callable[[Results], Iterator[tuple[str, Figure]]]) -> Iterator[tuple[str, Figure]]:
-        """For figures that cannot overlay several origins."""
+    def each(
+        draw: Callable[[Results], Iterator[tuple[str, Figure]]], of: Results = results
+    ) -> Iterator[tuple[str, Figure]]:
+        """For figures that cannot overlay several origins. One that states a crossing or a gain is of the whole."""
+        parts = (Results([run for run in of.runs if run.origin == origin]) for origin in origins)
         return (figure for part in parts for figure in draw(part))
 
     yield _Topic("matrix", "phases", each(lambda part: draw_phases(part.good("matrix"))))
     for plot in PLOTS:
         yield _Topic(plot.benchmark, plot.metric, draw_curves(plot, plot.cases(results), ceilings), (plot.metric,))
-    yield _Topic("matrix", "inverse", each(draw_inversions), ("cycle",))
+    yield _Topic("matrix", "inverse", each(draw_inversions, whole), ("cycle",))
     yield _Topic("halo", "scaling", draw_scaling(results.good("halo")), ("step",))
     yield _Topic("pairs", "heat_map", draw_heat_maps(results.good("pairs")))
     for name, (draw, metrics) in control.DRAWINGS.items():
         yield _Topic("control", name, draw(measured(results)), metrics)
-    yield _Topic("fanout", "paper", each(draw_paper_table))
+    yield _Topic("fanout", "paper", each(draw_paper_table, whole))
     for name, show in camera.DRAWINGS.items():
         yield _Topic("camera", name, show(results.good("camera")))
     yield _Topic("record", "stages", each(lambda part: draw_stages(recording.measured(part, "record"))))
@@ -101,7 +104,7 @@ def draw_all(results: Results) -> list[Picture]:
     with rc_context(SETTINGS):
         all_pages = (
             (topic, number, title, figure)
-            for topic in _topics(_drawable(results, origins), origins, Ceilings(results))
+            for topic in _topics(results, origins)
             for number, (title, figure) in enumerate(islice(topic.figures, 1 if very_many else _MOST_PAGES), start=1)
         )
         pages = list(islice(all_pages, _MOST_PICTURES_OF_VERY_MANY if very_many else None))

@@ -15,6 +15,7 @@ from gpupath.figures.style import BLACK, add_titles, colour_of, format_tick, gro
 from gpupath.plots import LOOPS
 from gpupath.results import Case
 from gpupath.units import format_figure, format_param
+from gpupath.warning_codes import Effect, effects
 
 Figures = Iterator[tuple[str, Figure]]
 _DRIVERS = ("launch", "graph", "persistent", "none")
@@ -200,7 +201,7 @@ def draw_tails(cases: list[Case]) -> Figures:
 
 def draw_jitter(cases: list[Case]) -> Figures:
     # An overrun's spread is that of its backlog.
-    paced = [c for c in cases if not is_plain(c) and "overrun" not in c.warnings]
+    paced = [c for c in cases if not is_plain(c) and Effect.OTHER_LIMIT not in effects(c.warnings)]
     usable = [c for c in paced if all(name in c.metrics and c.metrics[name].value for name in ("deviation", "jitter"))]
     for title, own in _comparable(usable):
         yield _draw_jitter(title, own)

@@ -7,8 +7,10 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from gpupath.figures.style import RED, add_titles
+from gpupath.metrics import params_of
 from gpupath.pairs.suspects import Suspect
 from gpupath.pairs.table import Floats, Pairs
 from gpupath.pairs.verdict import examined
@@ -39,9 +41,14 @@ def _draw(axes: Axes, pairs: Pairs, metric: str, suspects: list[Suspect], step: 
     low, high = float(np.nanmin(squares)), float(np.nanmax(squares))
     scale = LogNorm(low, high) if high > WIDEST_LINEAR * low else Normalize(0, high)
     image = axes.imshow(squares, cmap=colours, norm=scale, interpolation="nearest")
-    axes.figure.colorbar(image, ax=axes, shrink=0.75, label=f"{metric} ({pairs.case.metrics[metric].unit})")
-    size = format_param("bytes", pairs.case.params.get("bytes"))
-    axes.set_title(f"Bandwidth of {size}, slower direction" if metric == "bandwidth" else "Latency of 8 B", loc="left")
+    steps = LogLocator(subs=(1,) if high > 1000 * low else (1, 2, 5)) if isinstance(scale, LogNorm) else None
+    axes.figure.colorbar(
+        image, ax=axes, shrink=0.75, ticks=steps, label=f"{metric} ({pairs.case.metrics[metric].unit})"
+    )
+    size = format_param("bytes", params_of("pairs", pairs.case.params, metric).get("bytes"))
+    axes.set_title(
+        f"Bandwidth of {size}, slower direction" if metric == "bandwidth" else f"Latency of {size}", loc="left"
+    )
 
     ticks = range(0, len(squares), -(-len(squares) // MOST_LABELS))
     shared = pairs.seats.max() > 0

@@ -8,6 +8,8 @@ from multiprocessing import get_context
 
 from matplotlib.figure import Figure
 
+from gpupath.figures.style import write_ticks_plainly
+
 _DPI = 130
 # With no date, the same results give the same bytes.
 _METADATA: dict[str, dict[str, None] | None] = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -19,6 +21,7 @@ _figures: list[Figure] = []
 def _render(number: int) -> dict[str, bytes]:
     figure = _figures[number]
     figure.set_dpi(_DPI)
+    write_ticks_plainly(figure)
     images = {kind: io.BytesIO() for kind in KINDS}
     with warnings.catch_warnings():
         # A name from a file can hold letters that the font lacks, or be too long for the layout.

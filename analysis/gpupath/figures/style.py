@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from gpupath.plots import Key as Key
@@ -16,6 +17,8 @@ from gpupath.plots import label_of as label_of
 from gpupath.plots import mpi_of as mpi_of
 from gpupath.plots import setting_of as setting_of
 from gpupath.results import Case
+from gpupath.units import counted
+from gpupath.warning_codes import spoiled_by, spoilers
 
 SETTINGS: Any = {
     "font.size": 9.5,
@@ -77,6 +80,15 @@ def format_tick(value: float, _position: object = None) -> str:
     return f"{value:,g}" if value >= 1e-4 or value <= 0 else f"{value:.12f}".rstrip("0")
 
 
+def write_ticks_plainly(figure: Figure) -> None:
+    """Matplotlib labels a logarithmic axis in TeX, which is switched off so that names from files stay text."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatter):
+            axis.set_major_formatter(FuncFormatter(format_tick))
+        if isinstance(axis.get_minor_formatter(), LogFormatter):
+            axis.set_minor_formatter(NullFormatter())
+
+
 def legend_below(axes: Axes, **options: Any) -> None:
     """Under the label of the x axis, however high the panel is."""
     under = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
@@ -105,6 +117,8 @@ def add_titles(figure: Figure, title: str, cases: list[Case], *remarks: str) -> 
         sliced = any(case.evidence.get("mps") != "on" for case in shared)
         how = "in time slices" if sliced else "under MPS"
         notes.append(f"The ranks that use the GPU share one card, {how}, so no link between GPUs is measured")
+    if spoiled := [case for case in cases if set(spoilers(case)) - {"shared-gpu"}]:
+        notes.append(f"The figures of {counted(len(spoiled), 'case')} are spoiled ({spoiled_by(spoiled)})")
     width = int(figure.get_figwidth())
     figure.suptitle(textwrap.fill(title, 10 * width), fontweight="bold", x=0.01, ha="left")
     figure.supxlabel(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpupath.pairs.table import Floats, Indices, Pairs
 from gpupath.units import format_quantity
+from gpupath.warning_codes import Effect, effects
 
 # How much slower than its like a part must be. Latency differs more by design, with each switch on the way.
 LEAST_FACTOR = {"bandwidth": 1.4, "latency": 2.0}
@@ -38,7 +39,7 @@ class Suspect:
 
 
 def _crowded(pairs: Pairs) -> bool:
-    return "shared-core" in pairs.case.warnings
+    return Effect.CPU_SHARED in effects(pairs.case.warnings)
 
 
 class _Level:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from gpupath.papers.records import Figure, Records
 from gpupath.units import format_figure
+from gpupath.warning_codes import spoilers
 
 HOLDS, FAILS, UNTESTED = "holds", "does not hold", "not tested"
 #: A rate or a time may be this much worse than the paper's.
@@ -13,8 +14,6 @@ TOLERANCE = 0.1
 SHARE_OF_GAIN = 0.8
 #: A smaller lead is a tie, since launches differ by as much.
 LEAD = 1.05
-# With these a figure measures something else.
-_DISTURBANCES = ("busy-gpu", "shared-gpu", "shared-core", "throttled", "overrun", "slow-camera")
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def times(ratio: float) -> str:
 
 
 def disturbance(own: Figure) -> Finding | None:
-    code = next((code for case in own.cases for code in _DISTURBANCES if code in case.warnings), None)
+    code = next((code for case in own.cases for code in spoilers(case, own_gpus=True)), None)
     return untested(f"A case has the warning {code}, so its figure measures something else.") if code else None
 
 

@@ -18,6 +18,8 @@ _SLACK = 1.2
 _WORTHWHILE = 1.05
 _FINALISTS = 3
 _FINAL_ROUNDS = 3
+# So many throttled launches in a row end the tuning.
+MOST_FAULTS = 3
 
 
 class Failure(Exception):
@@ -42,6 +44,7 @@ class Search:
     rejected: dict[Candidate, str] = field(default_factory=dict)
     # Seconds that the current step must leave.
     _reserve: float = 0
+    _faults: int = 0
 
     def cost(self, candidate: Candidate) -> float:
         return median(launch.cost for launch in self.launches[candidate])
@@ -52,6 +55,12 @@ class Search:
     def _ruled_out(self, candidate: Candidate) -> bool:
         return any(bad <= candidate for bad in self.rejected)
 
+    def _counts(self, launch: Launch) -> bool:
+        self._faults = self._faults + 1 if launch.fault else 0
+        if self._faults >= MOST_FAULTS:
+            raise Failure(f"no setting can be chosen, since {MOST_FAULTS} launches in a row were {launch.fault}")
+        return not launch.fault
+
     def _launch(self, candidate: Candidate, *, sweep: bool = False) -> Launch | None:
         """Nothing if the candidate fails, or if there is no time for it."""
         available = self.time_left() - self._reserve
@@ -60,7 +69,8 @@ class Search:
         patience = max(5, 4 * self._seconds(DEFAULT))
         launch = (self.sweep if sweep else self.measure)(candidate, min(available, patience))
         if not launch.problem:
-            return launch
+            # A sweep only checks the data.
+            return launch if sweep or self._counts(launch) else self._launch(candidate)
         # Cut short by the budget, it has shown no fault.
         if not (launch.timed_out and available < patience):
             if candidate == DEFAULT:
@@ -97,6 +107,10 @@ class Search:
     def best(self, first: Launch, singles: Sequence[Candidate]) -> Candidate | None:
         """The candidate that seems fastest, if any seems faster than the default, of which `first` is a launch."""
         self.launches[DEFAULT] = [first]
+        if not self._counts(first):
+            if not (again := self._launch(DEFAULT)):
+                raise Failure(f"no setting can be chosen, since the default's launch was {first.fault}")
+            self.launches[DEFAULT] = [again]
         each, left = self._seconds(DEFAULT), self.time_left()
         if left < (needed := (2 * FEWEST_PAIRS + 4) * each):
             raise Refusal(

@@ -103,4 +103,4 @@ def tune(workload: Workload, budget: float, progress: Callable[[str], None]) -> 
             confirmation = Confirmation(best, *fresh) if (fresh := search.confirm(best)) else None
     tried = (search.launches.keys() | search.rejected.keys()) - {DEFAULT}
     untried = [one for one in singles if one not in tried and not any(bad <= one for bad in search.rejected)]
-    return Tuning(workload, first, len(tried), len(untried), search.rejected, confirmation)
+    return Tuning(workload, search.launches[DEFAULT][0], len(tried), len(untried), search.rejected, confirmation)

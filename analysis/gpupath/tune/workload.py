@@ -9,6 +9,7 @@ from gpupath.errors import Refusal
 from gpupath.jobs import Job
 from gpupath.results import Case
 from gpupath.settings import Settings
+from gpupath.warning_codes import faults
 
 # Paths on which MPI carries no data, and no chunk size applies.
 _UNTUNABLE = ("kernel", "nccl")
@@ -22,6 +23,13 @@ class Launch:
     problem: str = ""
     timed_out: bool = False
     cases: dict[int, Case] = field(default_factory=dict)
+
+    @property
+    def fault(self) -> str:
+        """Why its figures say nothing of a setting. Other work is no such reason: it hits both launches of a pair."""
+        return next(
+            (f"{code}: {case.warnings[code]}" for case in self.cases.values() for code in faults(case.warnings)), ""
+        )
 
     @property
     def cost(self) -> float:
