@@ -4,6 +4,10 @@
 #include "kernels/control.hpp"
 #include "kernels/waiting.cuh"
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#error "gpupath's kernels need sm_70 or later; see CUDAARCHS in docs/installing.md"
+#endif
+
 namespace gpupath::kernels {
 
 inline constexpr int warp = 32;

@@ -62,6 +62,8 @@ class Runtime {
     virtual std::string current_uuid() = 0;
     virtual std::size_t free_bytes() = 0;
     virtual bool under_mps() = 0;
+    // Why the current device cannot run this build's kernels, and the cure. Or nothing.
+    virtual std::string kernel_problem() = 0;
 
     virtual Memory allocate_device(std::size_t bytes) = 0;
     // From the default stream-ordered pool, and ready for use on any stream.
@@ -110,6 +112,9 @@ class Range {
     Range(const Range&) = delete;
     Range& operator=(const Range&) = delete;
 };
+
+// For a card of an architecture such as 90, on which a kernel did not load with that error.
+std::string describe_unbuilt_card(const std::string& name, int architecture, const std::string& error);
 
 std::string format_uuid(const unsigned char* sixteen_bytes);
 

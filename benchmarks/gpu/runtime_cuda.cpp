@@ -9,6 +9,7 @@
 
 #include "benchmarks/gpu/library.hpp"
 #include "benchmarks/gpu/runtime.hpp"
+#include "kernels/mark.hpp"
 
 namespace gpupath::gpu {
 namespace {
@@ -109,6 +110,19 @@ class Cuda final : public Runtime {
         cudaDeviceGetAttribute(&enabled, attribute, current());
         cudaGetLastError();
         return enabled != 0;
+    }
+
+    std::string kernel_problem() override {
+        cudaFuncAttributes attributes{};
+        const cudaError_t status = cudaFuncGetAttributes(&attributes, kernels::mark_kernel());
+        if (status != cudaErrorNoKernelImageForDevice && status != cudaErrorInvalidDeviceFunction) {
+            check(status, "cudaFuncGetAttributes", __LINE__);
+            return {};
+        }
+        cudaGetLastError();
+        cudaDeviceProp card{};
+        CUDA_CALL(cudaGetDeviceProperties, &card, current());
+        return describe_unbuilt_card(card.name, 10 * card.major + card.minor, cudaGetErrorString(status));
     }
 
     Memory allocate_device(std::size_t bytes) override {

@@ -23,6 +23,9 @@ void bind_gpu(Placement& here, const gpu::Inventory& inventory, int local_rank) 
     const gpu::Device& device = inventory.devices[local_rank % inventory.devices.size()];
     try {
         gpu::runtime().select(device.index);
+        if (here.gpu_problem = gpu::runtime().kernel_problem(); !here.gpu_problem.empty()) {
+            return;
+        }
         here.gpu_bytes = static_cast<double>(gpu::runtime().free_bytes());
         here.mps = gpu::runtime().under_mps();
         here.gpu_numa_node = numa_node_of_pci_device(device.bus);

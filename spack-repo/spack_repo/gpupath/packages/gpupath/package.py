@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from spack.package import Prefix, Spec, depends_on, version
+from spack.package import Prefix, Spec, conflicts, depends_on, version
 from spack_repo.builtin.build_systems.cuda import CudaPackage
 from spack_repo.builtin.build_systems.python import PythonPackage
 
@@ -25,6 +25,9 @@ class Gpupath(PythonPackage, CudaPackage):
 
     depends_on("mpi@3:", type=("build", "link", "run"))
     depends_on("cuda@12:", when="+cuda")
+    for arch in CudaPackage.cuda_arch_values:
+        if int(arch.rstrip("af")) < 70:
+            conflicts(f"cuda_arch={arch}", when="+cuda", msg="gpupath's kernels need cuda_arch=70 or later")
     # Loaded at run time, and found through the RPATH that Spack gives to link dependencies.
     depends_on("gdrcopy@2:", type="link", when="+cuda")
     depends_on("nccl", type="link", when="+cuda")
@@ -37,6 +40,7 @@ class Gpupath(PythonPackage, CudaPackage):
     depends_on("py-orjson@3.9:", type="run")
     depends_on("py-pandas@2:", type="run")
     depends_on("py-typer@0.12:", type="run")
+    depends_on("py-xopen@1.6:", type="run")
     depends_on("reframe@4.9:4", type="run")
     # ReFrame 4.9 imports these, and its recipe leaves them out.
     depends_on("py-clustershell", type="run")
