@@ -45,6 +45,7 @@ def assert_consistent(case, cycles):
     for prefix in ("", "host_"):
         latency = metrics[f"{prefix}latency"]
         assert latency["samples"] == sum(latency["histogram"]["counts"]) == cycles
+        assert sum(latency["by_batch"]["cycles"]) == cycles
         assert len(latency["trace"]["values"]) == min(cycles, 500)
         rising = [
             metrics[prefix + name]["value"] for name in ("p50", "p90", "p99", "worst") if prefix + name in metrics

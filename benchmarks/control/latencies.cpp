@@ -39,6 +39,7 @@ void Latencies::add_turn(std::span<const Cycle> cycles, realtime::Nanoseconds pa
             trace_.push_back(static_cast<double>(latencies.back()) / 1e3);
         }
     }
+    batches_.add_turn(latencies);
     const auto middle = latencies.begin() + std::ssize(latencies) / 2;
     std::ranges::nth_element(latencies, middle);
     medians_.add(*middle);
@@ -63,10 +64,12 @@ Summary Latencies::summary() const {
 }
 
 std::vector<Metric> Latencies::metrics(const std::string& prefix) const {
-    std::vector<Metric> metrics{{.name = prefix + "latency",
-                                 .scale = microseconds(),
-                                 .summary = summary(),
-                                 .arrays = {{"histogram", all_.histogram()}, {"trace", {{"values", trace_}}}}}};
+    std::vector<Metric> metrics{
+        {.name = prefix + "latency",
+         .scale = microseconds(),
+         .summary = summary(),
+         .arrays = {
+             {"histogram", all_.histogram()}, {"by_batch", batches_.columns()}, {"trace", {{"values", trace_}}}}}};
     for (const auto& [name, fraction] : percentiles) {
         if (all_.shows(fraction)) {
             metrics.push_back(time_metric(prefix + name, all_.quantile(fraction), "percentile"));

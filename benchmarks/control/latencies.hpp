@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "benchmarks/control/batches.hpp"
 #include "benchmarks/control/distribution.hpp"
 #include "benchmarks/harness/result.hpp"
 #include "benchmarks/realtime/loop.hpp"
@@ -26,6 +27,7 @@ class Latencies {
     realtime::Nanoseconds period_;
     Distribution all_;
     Distribution medians_;
+    Batches batches_;
     std::uint64_t misses_ = 0;
     std::vector<double> trace_;
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <set>
 #include <thread>
 
 #include "benchmarks/control/latencies.hpp"
@@ -147,6 +148,36 @@ TEST_CASE("a distribution agrees with the sorted values") {
             REQUIRE(std::ranges::upper_bound(values, 1e3 * histogram["upper"][bin] + 0.5) - values.begin() == seen);
         }
         CHECK(seen == count);
+    }
+}
+
+TEST_CASE("batches are whole turns in their order, and add up to the deviation of all cycles") {
+    for (const std::size_t turns : {1, 31, 32, 33, 64, 65, 1000}) {
+        CAPTURE(turns);
+        Batches batches;
+        Distribution all;
+        std::set<double> ends_of_turns;
+        for (std::size_t turn = 0; turn < turns; ++turn) {
+            std::vector<std::int64_t> cycles(1 + kernels::mix(turn) % 20);
+            for (std::int64_t& cycle : cycles) {
+                all.add(cycle = static_cast<std::int64_t>(1000 * turn + kernels::mix(all.count()) % 1000));
+            }
+            batches.add_turn(cycles);
+            ends_of_turns.insert(static_cast<double>(all.count()));
+        }
+        auto columns = batches.columns();
+        CHECK(columns["cycles"].size() <= Batches::most);
+        CHECK(columns["cycles"].size() >= std::min(turns, Batches::most / 2));
+        CHECK(std::ranges::is_sorted(columns["mean"]));
+        double seen = 0;
+        double squares = 0;
+        for (std::size_t i = 0; i < columns["cycles"].size(); ++i) {
+            CHECK(ends_of_turns.contains(seen += columns["cycles"][i]));
+            squares += columns["cycles"][i] *
+                       (std::pow(columns["sd"][i], 2) + std::pow(columns["mean"][i] - all.mean() / 1e3, 2));
+        }
+        CHECK(seen == all.count());
+        CHECK(1e6 * squares == Approx(std::pow(all.deviation(), 2) * (seen - 1)));
     }
 }
 

@@ -1,10 +1,10 @@
 """Koyama: system calls, jitter, and the inverse."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
-from gpupath import control, inversion
+from gpupath import inversion
+from gpupath.papers.deviation import LEAST_BATCHES, LEAST_CYCLES, deviation
 from gpupath.papers.judging import (
     FAILS,
     HOLDS,
@@ -13,6 +13,7 @@ from gpupath.papers.judging import (
     Rule,
     at_least,
     at_most,
+    disturbance,
     leads,
     least_gain,
     times,
@@ -35,8 +36,6 @@ DEVIATIONS = {
     "net": {100: 6.62, 1000: 13.5, 10_000: 60.6},
     "gpu": {100: 0.540, 1000: 0.501, 10_000: 1.05},
 }
-#: Fewer say nothing of a deviation.
-LEAST_CYCLES = 100
 #: The paper's matrices have thousands of rows.
 LARGE_N = 1024
 
@@ -65,22 +64,6 @@ def _system_calls(records: Records) -> Finding:
     return Finding(verdict, f"{share:.0%} is {where} {least:.0%} to {most:.0%}.", measured)
 
 
-def _deviation(case: Case) -> Figure | None:
-    """With an interval from the histogram's kurtosis, which is wide where a few stalls make the figure."""
-    own, latency = time(case, "deviation"), case.metrics.get("latency")
-    if not own or not latency:
-        return None
-    ends, counts = (control.column(latency, "histogram", name) for name in ("upper", "counts"))
-    if len(ends) != len(counts) or max(ends + counts, default=0) > 1e15 or (cycles := sum(counts)) < LEAST_CYCLES:
-        return None
-    bins = list(zip(ends, counts, strict=True))
-    mean = sum(end * count for end, count in bins) / cycles
-    second, fourth = (sum((end - mean) ** power * count for end, count in bins) / cycles for power in (2, 4))
-    kurtosis = min(fourth / second**2, cycles) if second > 1e-12 else 1
-    spread = math.exp(1.96 * math.sqrt(max(kurtosis - 1, 0) / (4 * cycles)))
-    return Figure(own.value, own.value / spread, own.value * spread, own.cases)
-
-
 def _by_period(records: Records, change: Params, judge: Callable[[Pair, Figure], Finding]) -> Finding:
     """Judges how much `change` raises the deviation, at each of the paper's periods that has enough cycles."""
     quiet: Params = _LOOP | {"wait": "spin", "load": "none"}
@@ -94,7 +77,7 @@ def _by_period(records: Records, change: Params, judge: Callable[[Pair, Figure],
     shown = []
     for period, case in sorted(latest(changed, lambda case: size(case.params.get("period"))).items()):
         base = in_launch.get((case.run.id, period)) or anywhere.get(period)
-        if base and (after := _deviation(case)) and (before := _deviation(base)):
+        if base and (after := deviation(case)) and (before := deviation(base)):
             label, growth = format_param("period", period), after / before
             parts[label] = judge((case, base), growth)
             words = f"{label}: deviation {as_time(after)} against {as_time(before)}, {times(growth.value)}"
@@ -102,7 +85,8 @@ def _by_period(records: Records, change: Params, judge: Callable[[Pair, Figure],
             shown.append(words + (f", peak to peak {times(peaks.value)}" if peaks else ""))
     if not parts:
         cases = changed + calm if changed and calm else [case for case in changed if not case.good]
-        return untested(absence(cases, f"No period has a deviation from {LEAST_CYCLES} cycles; raise --budget."))
+        lack = f"No period has a deviation from {LEAST_CYCLES} cycles in {LEAST_BATCHES} batches; raise --budget."
+        return untested(absence(cases, lack))
     return together(parts).showing("; ".join(shown))
 
 
@@ -111,11 +95,12 @@ def _peak_growth(pair: Pair) -> Figure | None:
     return after / before if after and before else None
 
 
-def _unless_drowned(found: Finding, quiet: Case, effect: float) -> Finding:
+def _at_least_unless_drowned(growth: Figure, needed: float, quiet: Case, effect: float) -> Finding:
     """A gain or a loss that is no larger than the host's own deviation, `effect` in us, cannot be seen."""
-    if found.verdict == FAILS and (noise := time(quiet, "host_deviation")) and noise.value >= effect:
+    noise = time(quiet, "host_deviation")
+    if growth.value < needed and noise and noise.value >= effect and not disturbance(growth):
         return untested(f"The host alone, with no GPU, deviates by {as_time(noise)}, which would hide the effect.")
-    return found
+    return at_least(growth, needed)
 
 
 def _without_calls(pair: Pair, gain: Figure) -> Finding:
@@ -125,10 +110,11 @@ def _without_calls(pair: Pair, gain: Figure) -> Finding:
     if quiet.value or not noisy.value:
         return untested("The loop that spins made system calls, or the loop that blocks made none.")
     needed = least_gain(JITTER_GAIN)
-    found, peaks = at_least(gain, needed), _peak_growth(pair)
+    found = _at_least_unless_drowned(gain, needed, pair[1], pair[0].metrics["deviation"].value / needed)
+    peaks = _peak_growth(pair)
     if found.verdict == HOLDS and not (peaks and peaks.value >= needed):
         return untested(f"The deviation falls by the {times(needed)} needed, but the peak to peak does not.")
-    return _unless_drowned(found, pair[1], pair[0].metrics["deviation"].value / needed)
+    return found
 
 
 def _growths(load: str) -> list[float]:
@@ -139,7 +125,7 @@ def _under_io(pair: Pair, growth: Figure) -> Finding:
     if pair[0].evidence.get("load_store") != "disk":
         return untested("The load wrote to no disk; name a folder on one with --load-folder.")
     published = DEVIATIONS["io"][size(pair[0].params["period"])]
-    return _unless_drowned(at_least(growth, least_gain(_growths("io")[0])), pair[1], published)
+    return _at_least_unless_drowned(growth, least_gain(_growths("io")[0]), pair[1], published)
 
 
 def _under_net(_pair: Pair, _growth: Figure) -> Finding:
