@@ -20,14 +20,24 @@ __global__ void compare_kernel(const std::uint64_t* words, Slots slots, std::uin
     }
 }
 
-__global__ void copy_kernel(std::byte* __restrict__ to, const std::byte* __restrict__ from, std::size_t bytes) {
-    const std::size_t i = thread_index();
+__device__ void copy_word(std::byte* __restrict__ to, const std::byte* __restrict__ from, std::size_t bytes,
+                          std::size_t i) {
     if (i < bytes / 16) {
         reinterpret_cast<uint4*>(to)[i] = reinterpret_cast<const uint4*>(from)[i];
     }
     if (i < bytes % 16) {
         to[bytes - 1 - i] = from[bytes - 1 - i];
     }
+}
+
+__global__ void copy_kernel(std::byte* __restrict__ to, const std::byte* __restrict__ from, std::size_t bytes) {
+    copy_word(to, from, bytes, thread_index());
+}
+
+// The two rows of a block's threads take one copy each.
+__global__ void copy_two_kernel(CopyEnds first, CopyEnds second, std::size_t bytes) {
+    const CopyEnds own = threadIdx.y == 0 ? first : second;
+    copy_word(own.to, own.from, bytes, thread_index());
 }
 
 void fill(std::byte* data, std::size_t bytes, std::uint64_t seed, bool poison, StreamHandle stream) {
@@ -48,10 +58,15 @@ void copy(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle 
     check_launch("copy");
 }
 
+void copy_two(CopyEnds first, CopyEnds second, std::size_t bytes, StreamHandle stream) {
+    copy_two_kernel<<<blocks_for(bytes / 16), dim3(block_threads, 2), 0, stream>>>(first, second, bytes);
+    check_launch("copy_two");
+}
+
 }  // namespace
 
 const ByteKernels& cuda_bytes() {
-    static constexpr ByteKernels kernels{fill, compare, copy};
+    static constexpr ByteKernels kernels{fill, compare, copy, copy_two};
     return kernels;
 }
 

@@ -31,6 +31,11 @@ GPUPATH_HOST_DEVICE constexpr std::uint64_t poison_mask(std::size_t message_byte
     return message_bytes <= 8 * word ? ~0ULL : ~0ULL << (8 * (message_bytes - 8 * word));
 }
 
+struct CopyEnds {
+    std::byte* to;
+    const std::byte* from;
+};
+
 struct ByteKernels {
     // Writes `bytes` (a multiple of 8) of the pattern, or of poison.
     void (*fill)(std::byte* data, std::size_t bytes, std::uint64_t seed, bool poison, StreamHandle);
@@ -38,6 +43,8 @@ struct ByteKernels {
     Mismatch (*compare)(const std::byte* data, Slots slots, std::uint64_t seed, StreamHandle);
     // Both pointers are aligned to 16 bytes.
     void (*copy)(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle);
+    // Two such copies that advance together. As two kernels they would run in turn, since either fills the GPU.
+    void (*copy_two)(CopyEnds first, CopyEnds second, std::size_t bytes, StreamHandle);
 };
 
 const ByteKernels& cpu_bytes();

@@ -33,10 +33,15 @@ void copy(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle 
     std::memcpy(to, from, bytes);
 }
 
+void copy_two(CopyEnds first, CopyEnds second, std::size_t bytes, StreamHandle stream) {
+    copy(first.to, first.from, bytes, stream);
+    copy(second.to, second.from, bytes, stream);
+}
+
 }  // namespace
 
 const ByteKernels& cpu_bytes() {
-    static constexpr ByteKernels kernels{fill, compare, copy};
+    static constexpr ByteKernels kernels{fill, compare, copy, copy_two};
     return kernels;
 }
 

@@ -58,8 +58,9 @@ def test_a_rate_that_no_client_can_hold_is_named(bench):
 def test_a_server_that_mostly_makes_frames_says_so(bench):
     words = "camera --channel request --memory pageable --frame 1024 --slots 128 --window 1 --period 1us --volume 1M"
     warned = warnings(bench(2, words).verified(1)[0])
-    # On a busy machine it mostly waits for a CPU instead, and says that.
-    assert "of its time making frames" in warned.get("slow-camera", "") or "shared-core" in warned
+    if "shared-core" in warned and "slow-camera" not in warned:
+        pytest.skip("the machine is so busy that the server mostly waited for a CPU")
+    assert "of its time making frames" in warned["slow-camera"]
 
 
 def test_an_overwritten_frame_is_never_counted_as_good(bench):

@@ -86,6 +86,26 @@ def test_ranks_that_see_one_gpu_share_it_and_say_so(bench):
     assert "time slice" in warnings(case)["shared-gpu"]
 
 
+@pytest.mark.parametrize(
+    ("ranks", "arguments", "shared"),
+    [
+        (2, "record --memory device --path staged --bytes 3M", False),
+        (2, "playback --memory device --path staged --bytes 3M", False),
+        (2, "camera --memory device --channel request --frame 300 --volume 2M", False),
+        (3, "camera --memory device --channel request --frame 300 --volume 2M", True),
+        (2, "p2p --test latency --src pinned --bytes 8", False),
+        (2, "p2p --test latency --path staged --src pageable --dst device --bytes 8", False),
+        (2, "halo --memory pinned --cells 8", False),
+        (2, "transfer --direction h2h --memory pinned --bytes 4K", False),
+        (2, "transfer --direction h2d --memory pinned --method engine --bytes 4K", True),
+    ],
+)
+def test_a_rank_that_leaves_the_gpu_alone_does_not_share_it(bench, ranks, arguments, shared):
+    one_gpu = {"CUDA_VISIBLE_DEVICES": program.listing()["gpus"][0]["uuid"]}
+    (case,) = verified_here(bench(ranks, f"{arguments} --budget 0.1s", env=one_gpu), 1)
+    assert ("shared-gpu" in warnings(case)) == shared
+
+
 def test_the_launcher_starts_and_stops_mps(capfd):
     def daemons():
         return subprocess.run(["pgrep", "-u", str(os.getuid()), "nvidia-cuda-mps"], capture_output=True).stdout

@@ -29,6 +29,11 @@ class TestPaths:
         )
         verified_here(bench(2, f"{arguments} --src pageable,pinned,mapped,async --dst device"), 32)
 
+    def test_both_directions_with_a_stream_each(self, bench):
+        arguments = "p2p --test bibandwidth --window 4 --threads 1 --bytes 1100001"
+        bench(2, f"{arguments} --path staged,staged-copy,pipelined --src device --dst device,pinned").verified(6)
+        bench(2, f"{arguments} --path ipc --src pinned,pageable --dst device").verified(2)
+
     def test_threads_copy_pageable_memory(self, bench):
         arguments = "p2p --path ipc --test latency --src device --dst pageable --threads 3 --bytes 3000001"
         (case,) = verified_here(bench(2, arguments, env={"GPUPATH_CHUNK": "256K"}, threads=3), 1)
@@ -47,8 +52,8 @@ class TestPaths:
 
     def test_stream_ordered_memory_runs_where_it_need_not_be_shared(self, bench):
         verified_here(bench(2, "p2p --path direct,staged,pipelined --src async --bytes 1M --window 4"), 6)
-        for case in bench(2, "halo --path ipc,kernel --memory async --cells 8").cases:
-            assert "and not async memory" in case["reason"]
+        cases = bench(2, "halo --path ipc,kernel --memory async --cells 8").cases
+        assert ["and not async memory" in case["reason"] for case in cases] == [True, True]
 
     @pytest.mark.parametrize("ranks", [1, 2, 3, 8])
     def test_halo_with_edges_and_corners(self, bench, ranks):

@@ -7,6 +7,7 @@
 #include "benchmarks/camera/idler.hpp"
 #include "benchmarks/camera/outside.hpp"
 #include "benchmarks/camera/stream.hpp"
+#include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/memory/payload.hpp"
 
 namespace gpupath {
@@ -110,18 +111,10 @@ void report_usage(Case& c, Stream& stream, const Client::Usage& own, std::size_t
     c.report_figure("server_cpu", "%", false, 100 * server.answering_seconds / server.seconds, "mean");
     c.report_figure("server_total_cpu", "%", false, 100 * server.cpu_seconds / server.seconds, "mean");
     c.report_figure("frame_rate", "frames/s", true, rate, "mean");
-    // The server also answers reads that UCX emulates.
-    const bool answers = c.params().word("channel") == "request" || server.answering_seconds > 0.01 * server.seconds;
-    if (const auto period = static_cast<double>(c.params().number("period"));
-        period > 0 && rate < 0.9e6 / period && frames_per_sample >= 20) {
-        c.warn("slow-camera", fmt::format("the camera made {:.0f} frames a second and not {:.0f}; raise --period, or "
-                                          "give the server a core of its own",
-                                          rate, 1e6 / period));
-    } else if (answers && server.making_seconds > 0.5 * server.seconds) {
-        c.warn("slow-camera",
-               fmt::format("the server spent {:.0f}% of its time making frames, and answers wait meanwhile, so the "
-                           "channel alone is quicker; set a longer --period",
-                           100 * server.making_seconds / server.seconds));
+    // A few frames do not show the camera's rate.
+    const auto period = static_cast<double>(frames_per_sample >= 20 ? c.params().number("period") : 0);
+    if (const std::string slow = server.slowness(period, c.params().word("channel") == "request"); !slow.empty()) {
+        c.warn("slow-camera", slow);
     }
 }
 
@@ -213,6 +206,7 @@ void measure_memcpy(Case& c, const Stream& stream) {
 
 void run(Case& c) {
     Stream stream(c);
+    works_on_gpu(c, stream.client() != nullptr && memory_kind(c.params().word("memory")).on_device);
     measure_bandwidth(c, stream);
     measure_latency(c, stream);
     if (!memory_kind(c.params().word("memory")).on_device) {

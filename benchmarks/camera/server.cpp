@@ -1,10 +1,29 @@
 #include "benchmarks/camera/server.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "benchmarks/camera/idler.hpp"
 
 namespace gpupath::camera {
+
+std::string Server::Usage::slowness(double period_us, bool by_request) const {
+    if (const double rate = static_cast<double>(frames) / seconds; period_us > 0 && rate < 0.9e6 / period_us) {
+        return fmt::format(
+            "the camera made {:.0f} frames a second and not {:.0f}; raise --period, or give the server a core of its "
+            "own",
+            rate, 1e6 / period_us);
+    }
+    // The server also answers reads that UCX emulates.
+    if ((by_request || answering_seconds > 0.01 * seconds) && making_seconds > 0.5 * seconds) {
+        return fmt::format(
+            "the server spent {:.0f}% of its time making frames, and answers wait meanwhile, so the channel alone is "
+            "quicker; set a longer --period",
+            100 * making_seconds / seconds);
+    }
+    return {};
+}
 
 Server::Server(Link& link, Camera& camera, const std::vector<int>& clients) : link_(link), camera_(camera) {
     for (const int rank : clients) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,9 @@ class Server {
         double answering_seconds = 0;  // of the CPU: in turns that moved something, without the camera
         double making_seconds = 0;
         std::uint64_t frames = 0;
+
+        // How the camera held the figures back, or nothing. With a period of 0 its rate is not judged.
+        [[nodiscard]] std::string slowness(double period_us, bool by_request) const;
     };
 
     Server(Link& link, Camera& camera, const std::vector<int>& clients);

@@ -6,6 +6,8 @@
 #include <bit>
 #include <cmath>
 
+#include "benchmarks/harness/wording.hpp"
+
 namespace gpupath::fanout {
 namespace {
 
@@ -34,7 +36,7 @@ auto bits_of(const kernels::Pose& pose) { return std::bit_cast<std::array<std::b
 
 std::string difference(const Fingerprint& replica, const Fingerprint& master, std::uint64_t frames) {
     if (replica.pose.frames != frames) {
-        return fmt::format("a replica applied {} of {} frames", replica.pose.frames, frames);
+        return fmt::format("a replica applied {} of {}", replica.pose.frames, counted(frames, "frame"));
     }
     if (bits_of(replica.pose) != bits_of(master.pose)) {
         return "a replica's tool differs from the master's, or did in an earlier frame";

@@ -2,12 +2,18 @@
 
 #include <fmt/format.h>
 
+#include "benchmarks/harness/wording.hpp"
+
 namespace gpupath::halo {
 namespace {
 
 std::string place_of(const kernels::Mismatch& wrong, const kernels::Box& box) {
     const kernels::Point first = box.cell(wrong.first % box.cells());
     return fmt::format("({}, {}, {}) in field {}", first.x, first.y, first.z, wrong.first / box.cells());
+}
+
+std::string differing(const kernels::Mismatch& wrong) {
+    return counted(wrong.count, "cell") + (wrong.count == 1 ? " differs" : " differ") + " from the one-rank reference";
 }
 
 }  // namespace
@@ -49,8 +55,8 @@ std::string Reference::check(Fields& result, std::uint64_t seed, std::size_t ste
     const kernels::Box& owned = result.block().owned;
     const kernels::Mismatch wrong = compare(result, owned);
     return wrong.count == 0 ? ""
-                            : fmt::format("after {} steps {} cells differ from the one-rank reference, the first at {}",
-                                          steps, wrong.count, place_of(wrong, owned));
+                            : fmt::format("after {}, {}, the first at {}", counted(steps, "step"), differing(wrong),
+                                          place_of(wrong, owned));
 }
 
 std::string Reference::check_ghosts(Fields& result, const std::vector<Neighbour>& neighbours, std::uint64_t seed) {
@@ -64,9 +70,8 @@ std::string Reference::check_ghosts(Fields& result, const std::vector<Neighbour>
                 wrong.count, rank);
         }
         if (wrong.count > 0) {
-            return fmt::format(
-                "{} cells differ from the one-rank reference in the ghost cells from rank {}, the first at {}",
-                wrong.count, rank, place_of(wrong, ghosts));
+            return fmt::format("{} in the ghost cells from rank {}, the first at {}", differing(wrong), rank,
+                               place_of(wrong, ghosts));
         }
     }
     return {};

@@ -7,6 +7,7 @@
 #include "benchmarks/halo/solver.hpp"
 #include "benchmarks/halo/spec.hpp"
 #include "benchmarks/harness/case.hpp"
+#include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/memory/evidence.hpp"
 
 namespace gpupath {
@@ -184,6 +185,7 @@ void run(Case& c) {
     const auto [x, y, z] = spec.grid(c.ranks()).value_or(std::array{1, 1, 1});
     c.evidence("grid", spec.stencil.dimensions == 3 ? fmt::format("{}x{}x{}", x, y, z) : fmt::format("{}x{}", x, y));
     c.evidence("computed_on", spec.memory.on_device ? "gpu" : "cpu");
+    works_on_gpu(c, spec.memory.on_device);
     const auto neighbours = static_cast<double>(spec.part(c.ranks(), c.rank()).neighbours.size());
     c.evidence("messages", static_cast<std::int64_t>(c.team().maximum({neighbours})[0]));
     Study(c, spec).run();

@@ -41,6 +41,18 @@ std::string strangers(const World& world, int rank, const std::string& uuid) {
 
 }  // namespace
 
+std::string gpu_sharing(const World& world, int rank, const std::vector<int>& working) {
+    const auto sharing = std::ranges::count_if(world.on_gpu_of(rank), [&](int other) { return working[other] != 0; });
+    if (sharing < 2) {
+        return {};
+    }
+    return fmt::format("{} ranks share one GPU, so this is one card's memory and no link between GPUs; {}", sharing,
+                       world.ranks[rank].mps
+                           ? "MPS is on, without which the figure would be a time slice"
+                           : "without MPS they take turns on it and the figure is a time slice: give each "
+                             "rank a GPU, or start MPS as gpupath run does");
+}
+
 void warn_of_conditions(Case& c, bool on_gpu) {
     const World& world = c.world();
     const Placement& here = world.ranks[c.rank()];
@@ -52,17 +64,16 @@ void warn_of_conditions(Case& c, bool on_gpu) {
     if (const std::string doubt = launcher_doubt(c.ranks()); !doubt.empty()) {
         c.warn("lone-rank", doubt);
     }
+    if (c.measurements() > 0) {
+        const std::vector<int> working = c.team().gather_plain(on_gpu && !c.team().trail().gpu_idle ? 1 : 0);
+        if (const std::string sharing = gpu_sharing(world, c.rank(), working); !sharing.empty()) {
+            c.warn("shared-gpu", sharing);
+        }
+    }
     if (!on_gpu || !here.gpu) {
         return;
     }
     c.evidence("mps", here.mps ? "on" : "off");
-    if (const std::size_t sharing = world.on_gpu_of(c.rank()).size(); sharing > 1) {
-        c.warn("shared-gpu",
-               fmt::format("{} ranks share one GPU, so this is one card's memory and no link between GPUs; {}", sharing,
-                           here.mps ? "MPS is on, without which the figure would be a time slice"
-                                    : "without MPS they take turns on it and the figure is a time slice: give each "
-                                      "rank a GPU, or start MPS as gpupath run does"));
-    }
     if (const std::string others = strangers(world, c.rank(), here.gpu->uuid); !others.empty()) {
         c.warn("busy-gpu", fmt::format("another process is using GPU {} on {} ({}); stop it or choose another GPU",
                                        here.gpu->bus, here.host, others));
@@ -88,6 +99,9 @@ void warn_of_throttling(Case& c) {
         return;
     }
     c.at_end([&c, &here, device = *here.gpu, before = gpu::brakes(here.gpu->uuid), start = Clock::now()] {
+        if (c.team().trail().gpu_idle) {
+            return;
+        }
         if (const std::string cause = throttling(before, gpu::brakes(device.uuid), seconds_since(start));
             !cause.empty()) {
             c.warn("throttled",

@@ -2,14 +2,20 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "benchmarks/gpu/nvml.hpp"
 #include "benchmarks/harness/case.hpp"
 
 namespace gpupath {
 
-// shared-core and lone-rank, and for a case on the GPU also shared-gpu and busy-gpu.
+// shared-core and lone-rank, and for a case on the GPU also busy-gpu and, once it has measured, shared-gpu. Collective.
 void warn_of_conditions(Case& c, bool on_gpu);
+// A rank whose footprint needs a GPU counts for shared-gpu and throttled unless it says no here, as when it only pins
+// memory.
+inline void works_on_gpu(Case& c, bool works) { c.team().trail().gpu_idle = !works; }
+// That several ranks work on the GPU of `rank`, or nothing. `working` has a flag for each rank.
+std::string gpu_sharing(const World& world, int rank, const std::vector<int>& working);
 
 // Watches the rank's GPU from now to the end of the case.
 void warn_of_throttling(Case& c);

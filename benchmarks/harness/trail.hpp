@@ -1,4 +1,4 @@
-// What one rank's exchanges did in one case, noted in their first, untimed, iteration.
+// What one rank did in one case. Exchanges note their part in their first, untimed, iteration.
 #pragma once
 
 #include <cstddef>
@@ -37,6 +37,7 @@ struct Trail {
     // The path that took over the messages for other nodes.
     std::string off_node;
     std::size_t chunk = 0;
+    bool gpu_idle = false;
 };
 
 }  // namespace gpupath

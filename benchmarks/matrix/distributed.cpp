@@ -2,6 +2,7 @@
 #include <array>
 #include <numeric>
 
+#include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/matrix/matrix.hpp"
 #include "benchmarks/paths/exchange.hpp"
 
@@ -100,15 +101,15 @@ void run_distributed(Case& c, const Spec& spec) {
     std::vector<int> others(c.rank() == 0 ? c.ranks() - 1 : 0);
     std::iota(others.begin(), others.end(), 1);
     const Path& path = need_path(c, *spec.scheme->input.gpu, *spec.scheme->output.gpu, others);
+    const std::int64_t rows = share_of(spec.all_rows().count, c.ranks(), c.rank()).count;
+    works_on_gpu(c, c.rank() == 0 || rows > 0 || (spec.multiply && spec.scheme->input.gpu->on_device));
 
     // Only rank 0 writes and reads.
     Spec own = spec;
     own.threads = c.rank() == 0 ? spec.threads : 1;
     c.need_threads(own.threads);
     Tools tools(own);
-    Workspace workspace = c.rank() == 0
-                              ? Workspace(own, tools)
-                              : Workspace(own, tools, share_of(spec.all_rows().count, c.ranks(), c.rank()).count);
+    Workspace workspace = c.rank() == 0 ? Workspace(own, tools) : Workspace(own, tools, rows);
     Distribution distribution(c, own, path, workspace);
 
     Measurement whole = cycles(c, own, workspace, 0,

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/harness/thread_pool.hpp"
 #include "benchmarks/p2p/cache_line.hpp"
 #include "benchmarks/paths/endpoint.hpp"
@@ -203,6 +204,10 @@ void run(Case& c) {
     const Path& path = need_path(c, memory_kind(params.word("src")), memory_kind(params.word("dst")),
                                  seat.first ? std::vector{seat.peer} : std::vector<int>{});
     const Window window = fitting_window(c);
+    // Under `ipc` the rank with host memory starts the copies. On its peer's card it does so in the peer's place.
+    const bool copies = &path == &ipc_path && (seat.first || seat.second) &&
+                        c.world().locality(c.rank(), seat.peer, true) != "same-gpu";
+    works_on_gpu(c, copies || ((seat.first || seat.second) && seat.memory->on_device));
     const int threads = seat.memory == &pageable_memory && (seat.first || seat.second) ? params.integer("threads") : 1;
     c.need_threads(threads);
     ThreadPool copiers(threads);

@@ -1,6 +1,7 @@
 // Latency and bandwidth of every pair of ranks or nodes, in rounds of disjoint pairs. See docs/pairs.md.
 #include <algorithm>
 
+#include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/pairs/schedule.hpp"
 #include "benchmarks/paths/endpoint.hpp"
 
@@ -118,6 +119,7 @@ void run(Case& c) {
     }
     const MemoryKind& memory = memory_kind(c.params().word("memory"));
     const Path& path = need_path(c, memory, memory, peers);
+    works_on_gpu(c, memory.on_device && !peers.empty());
 
     std::vector<Meeting> meetings;
     for (const int round : rounds) {
@@ -166,7 +168,7 @@ Benchmark pairs_benchmark() {
             .min_ranks = 2,
             .normalise = [](Params& /*params*/, int /*ranks*/) { return std::string(); },
             .footprint = pairs::footprint,
-            .cost = [](const Params& params) { return static_cast<double>(params.number("bytes")); },
+            // No `cost`: a verdict rests on every case, and a slow link would be the first to be skipped.
             .run = pairs::run};
 }
 

@@ -1,7 +1,6 @@
 // As `staged`, in chunks: one is copied from the GPU while the one before is sent and an earlier one is copied to the
 // other GPU. An end in host memory gives its chunks to MPI as they are.
 #include <algorithm>
-#include <optional>
 
 #include "benchmarks/harness/case.hpp"
 #include "benchmarks/paths/requests.hpp"
@@ -57,18 +56,14 @@ class Pipelined final : public Exchange {
         }
         const auto copies = static_cast<std::size_t>(std::ranges::count_if(sends_, &Chunk::copied));
         copied_.resize(std::min(copies, most_copies_ahead));
-        // Behind the outward copies on one stream, the inward ones would leave half of PCIe idle.
         if (copies > most_copies_ahead && std::ranges::any_of(receives_, &Chunk::copied)) {
-            earlier_work_.emplace();
+            inward_.enable();
         }
     }
 
     void start(gpu::Stream& stream) override {
         copying_ = sent_ = landed_ = 0;
-        if (earlier_work_) {
-            earlier_work_->record(stream);
-            earlier_work_->precede(inward_);
-        }
+        inward_.follow(stream);
         for (Chunk& chunk : receives_) {
             if (!chunk.own.kind->on_device) {
                 stream.wait();
@@ -120,7 +115,7 @@ class Pipelined final : public Exchange {
 
     void land_next(gpu::Stream& stream) {
         if (const Chunk& chunk = receives_[landed_++]; chunk.copied()) {
-            (earlier_work_ ? inward_ : stream).copy(chunk.own.device, chunk.host.host, chunk.own.bytes);
+            inward_.or_else(stream).copy(chunk.own.device, chunk.host.host, chunk.own.bytes);
         }
     }
 
@@ -129,8 +124,7 @@ class Pipelined final : public Exchange {
     std::vector<Chunk> receives_;
     Requests requests_;
     std::vector<gpu::Event> copied_;
-    std::optional<gpu::Event> earlier_work_;
-    gpu::Stream inward_;
+    SecondStream inward_;
     std::size_t copying_ = 0;
     std::size_t sent_ = 0;
     std::size_t landed_ = 0;

@@ -4,6 +4,7 @@
 // staged-copy: device <-> pinned buffer <-> the network's buffer <-> MPI   (the way before it)
 //
 // A message that is in host memory already goes to MPI as it is.
+#include <algorithm>
 #include <cstring>
 #include <optional>
 
@@ -15,6 +16,8 @@ namespace {
 
 // From here on, sending a message while the next is still being copied gains more than its event costs.
 constexpr std::size_t bytes_worth_an_event = std::size_t{64} * 1024;
+// Copies of about 20 us, which is well above the cost of a second stream.
+constexpr std::size_t bytes_worth_a_stream = std::size_t{1} << 20;
 
 struct Leg {
     Message message;
@@ -57,8 +60,11 @@ class Staged final : public Exchange {
         : sends_(send_legs_for(messages.sends, host_copy)),
           receives_(legs_for(messages.receives, host_copy)),
           requests_(team) {
+        // Nothing can arrive before the peer has copied its first message.
+        std::size_t later_bytes = 0;
         for (Leg& leg : sends_) {
             requests_.keep(leg.network);
+            later_bytes += leg.staged() && &leg != &sends_.front() ? leg.pinned.bytes : 0;
             if (leg.staged() && leg.pinned.bytes >= bytes_worth_an_event && &leg != &sends_.back()) {
                 leg.copied.emplace();
             }
@@ -66,9 +72,17 @@ class Staged final : public Exchange {
         for (const Leg& leg : receives_) {
             requests_.keep(leg.network);
         }
+        if (later_bytes >= bytes_worth_a_stream && std::ranges::any_of(receives_, &Leg::staged)) {
+            inward_.enable();
+            if (sends_.back().staged()) {
+                sends_.back().copied.emplace();
+            }
+        }
     }
 
     void start(gpu::Stream& stream) override {
+        landed_ = 0;
+        inward_.follow(stream);
         for (Leg& leg : receives_) {
             if (!leg.staged()) {
                 stream.wait();
@@ -84,11 +98,7 @@ class Staged final : public Exchange {
             }
         }
         for (Leg& leg : sends_) {
-            if (leg.copied) {
-                leg.copied->wait();
-            } else {
-                stream.wait();
-            }
+            await_copy(leg, stream);
             if (leg.has_two_buffers()) {
                 std::memcpy(leg.network.host, leg.pinned.host, leg.pinned.bytes);
             }
@@ -97,22 +107,44 @@ class Staged final : public Exchange {
     }
 
     void wait(gpu::Stream& stream) override {
-        for (const Leg& leg : receives_) {
-            requests_.await_receives(leg.mark);
-            if (leg.has_two_buffers()) {
-                std::memcpy(leg.pinned.host, leg.network.host, leg.pinned.bytes);
-            }
-            if (leg.staged() && leg.pinned.bytes > 0) {
-                stream.copy(leg.message.buffer.device, leg.pinned.host, leg.pinned.bytes);
-            }
+        while (landed_ < receives_.size()) {
+            requests_.await_receives(receives_[landed_].mark);
+            land_next(stream);
         }
         requests_.await_all();
+        inward_.wait();
         stream.wait();
     }
 
   private:
+    // Meanwhile, what has arrived goes to the GPU.
+    void await_copy(Leg& leg, gpu::Stream& stream) {
+        if (!leg.copied) {
+            stream.wait();
+            return;
+        }
+        while (inward_.enabled() && landed_ < receives_.size() && !leg.copied->done()) {
+            if (requests_.arrived(receives_[landed_].mark)) {
+                land_next(stream);
+            }
+        }
+        leg.copied->wait();
+    }
+
+    void land_next(gpu::Stream& stream) {
+        const Leg& leg = receives_[landed_++];
+        if (leg.has_two_buffers()) {
+            std::memcpy(leg.pinned.host, leg.network.host, leg.pinned.bytes);
+        }
+        if (leg.staged() && leg.pinned.bytes > 0) {
+            inward_.or_else(stream).copy(leg.message.buffer.device, leg.pinned.host, leg.pinned.bytes);
+        }
+    }
+
     std::vector<Leg> sends_;
     std::vector<Leg> receives_;
+    SecondStream inward_;
+    std::size_t landed_ = 0;
     Requests requests_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "benchmarks/gpu/stream.hpp"
 #include "benchmarks/harness/case.hpp"
+#include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/memory/evidence.hpp"
 
 namespace gpupath {
@@ -30,6 +31,7 @@ void run(Case& c) {
     const MemoryKind& memory = memory_kind(c.params().word("memory"));
     skip_if(memory.on_device ? device_pointer_problem(MpiUse::collective) : "");
     need_memory(c, {&memory});
+    works_on_gpu(c, memory.on_device);
     const std::size_t count = c.params().size("words");
     // The last iteration starts a word further on, so that the check can tell its sums from the others.
     const Buffer own = memory.allocate((count + 1) * sizeof(Word));

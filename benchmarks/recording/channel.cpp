@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "benchmarks/harness/units.hpp"
+#include "benchmarks/harness/wording.hpp"
 
 namespace gpupath::recording {
 namespace {
@@ -28,9 +29,9 @@ std::string Channel::torn_tail() const {
         return {};
     }
     return fmt::format(
-        "{} has a torn tail from block {}: {} of {} blocks are durable, and the {} bytes of data and {} "
+        "{} has a torn tail from block {}: {} of {} blocks are durable, and the {} of data and {} "
         "of index after them are ignored",
-        data.name(), blocks, blocks, header.blocks, loose_data, loose_index);
+        data.name(), blocks, blocks, header.blocks, counted(loose_data, "byte"), loose_index);
 }
 
 void Channel::need(std::uint64_t blocks) const {

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <ctime>
 #include <numeric>
 
+#include "benchmarks/harness/wording.hpp"
 #include "benchmarks/memory/evidence.hpp"
 
 namespace gpupath::recording {
@@ -34,6 +36,11 @@ using ByStream = std::array<Plain, most_channels>;
 }  // namespace
 
 std::size_t ring_bytes(std::size_t block) { return block * std::clamp<std::size_t>((16 << 20) / block, 4, 256); }
+
+std::string too_few_cpus(std::size_t streams, double cpus) {
+    return fmt::format("a rank has {0} for {1}; launch with mpirun --map-by slot:PE={2} or srun --cpus-per-task {2}",
+                       counted(std::floor(100 * cpus) / 100, "CPU"), counted(streams, "stream"), 2 * streams);
+}
 
 Lane::Lane(Case& c, std::size_t number, std::size_t block, kernels::Direction direction)
     : number(number),
@@ -74,9 +81,7 @@ Rig::Rig(Case& c, std::size_t streams, std::size_t block, kernels::Direction dir
         c.evidence("transform", memory.needs_gpu ? "cufft" : "cpu");
     }
     if (const double cpus = c.world().cpus_of(c.rank()); cpus < static_cast<double>(streams)) {
-        c.warn("shared-core", fmt::format("a rank has threads for {0} streams and {1:.2g} CPUs; launch with "
-                                          "mpirun --map-by slot:PE={2} or srun --cpus-per-task {2}",
-                                          streams, cpus, 2 * streams));
+        c.warn("shared-core", too_few_cpus(streams, cpus));
     }
     for (std::size_t stream = 0; stream < streams; ++stream) {
         c.team().barrier();  // a rank that skips must not leave the other connecting

@@ -13,6 +13,8 @@ inline constexpr int recorder_rank = 1;
 
 // The size of a stream's ring at each end.
 std::size_t ring_bytes(std::size_t block);
+// The warning for a rank with fewer CPUs than streams. One that it shares counts as a fraction.
+std::string too_few_cpus(std::size_t streams, double cpus);
 
 // One end of one stream.
 struct Lane {

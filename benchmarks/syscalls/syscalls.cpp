@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "benchmarks/harness/case.hpp"
+#include "benchmarks/harness/wording.hpp"
 #include "benchmarks/realtime/loop_syscalls.hpp"
 #include "benchmarks/syscalls/calls.hpp"
 
@@ -95,7 +96,7 @@ void report(Case& c, const Findings& findings, bool fresh) {
     }
     std::vector<std::string> details;
     if (!safe) {
-        details.push_back(fmt::format("{} in {} repeats", listed(findings.steady), findings.repeats));
+        details.push_back(fmt::format("{} in {}", listed(findings.steady), counted(findings.repeats, "repeat")));
     }
     if (fresh && !is_loop(call)) {
         c.report_figure("first_use", "count", false, static_cast<double>(total(findings.first)), "count");

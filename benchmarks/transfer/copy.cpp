@@ -1,6 +1,7 @@
 #include <array>
 #include <memory>
 
+#include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/harness/thread_pool.hpp"
 #include "benchmarks/memory/evidence.hpp"
 #include "benchmarks/memory/payload.hpp"
@@ -67,6 +68,14 @@ class Leg {
         }
     }
 
+    // This leg's `finish` then waits for both.
+    void start_in_one_kernel_with(const Leg& other, bool last_iteration) {
+        const auto ends = [&](const Leg& leg) {
+            return kernels::CopyEnds{leg.to_.device, leg.from_.at(last_iteration ? 1 : 0).device};
+        };
+        kernels::cuda_bytes().copy_two(ends(*this), ends(other), to_.bytes, stream_.handle());
+    }
+
     void finish() {
         stream_.wait();
         if (by_cpu_ && to_.kind->on_device) {
@@ -90,7 +99,8 @@ class Leg {
 
 class Copier {
   public:
-    explicit Copier(Case& c) : rank_(c.rank()), sides_(host_threads(c)) {
+    explicit Copier(Case& c)
+        : rank_(c.rank()), by_kernel_(c.params().word("method") == "kernel"), sides_(host_threads(c)) {
         for (const Ends& ends : ends_of(c.params())) {
             legs_.push_back(std::make_unique<Leg>(c.params(), ends));
         }
@@ -146,8 +156,12 @@ class Copier {
             });
             return;
         }
-        for (const auto& leg : legs_) {
-            leg->start(last_iteration);
+        if (by_kernel_ && legs_.size() == 2) {
+            legs_[0]->start_in_one_kernel_with(*legs_[1], last_iteration);
+        } else {
+            for (const auto& leg : legs_) {
+                leg->start(last_iteration);
+            }
         }
         for (std::size_t leg = 0; finish && leg < legs_.size(); ++leg) {
             legs_[leg]->finish();
@@ -155,6 +169,7 @@ class Copier {
     }
 
     int rank_;
+    bool by_kernel_;
     bool threaded_ = false;
     std::vector<std::unique_ptr<Leg>> legs_;
     ThreadPool sides_;
@@ -174,6 +189,7 @@ Footprint copy_footprint(const Params& params) {
 void run_copy(Case& c) {
     const Params& params = c.params();
     need_memory(c, {&memory_kind(params.word("memory"))});
+    works_on_gpu(c, params.word("direction") != "h2h");
     Copier copier(c);
 
     const Timing single = c.measure(copier.measurement(false));

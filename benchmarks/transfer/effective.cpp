@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/harness/thread_pool.hpp"
 #include "benchmarks/harness/units.hpp"
 #include "benchmarks/memory/evidence.hpp"
@@ -49,6 +50,7 @@ std::uint64_t seed_of(const Case& c, const Batch& batch, std::size_t iteration) 
 // From the CPU's first store until the GPU could use the data.
 void run_write(Case& c) {
     Bench bench(c, &Scheme::input);
+    works_on_gpu(c, bench.channel.gpu_side().kind->on_device);
     const kernels::Stores stores = stores_of(c.params());
     const auto sequence = [&](const Batch& batch, std::size_t iteration) {
         return kernels::Sequence{static_cast<std::uint32_t>(seed_of(c, batch, iteration)), 30, kernels::Element::int32};

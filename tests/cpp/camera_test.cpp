@@ -4,6 +4,7 @@
 
 #include "benchmarks/camera/outside.hpp"
 #include "benchmarks/camera/ring.hpp"
+#include "benchmarks/camera/server.hpp"
 #include "benchmarks/ucx/read_tables.hpp"
 #include "tests/cpp/random.hpp"
 
@@ -97,4 +98,15 @@ TEST_CASE("the table of a read is not taken for a message's") {
     const ucx::Side reader{ucx::parse_read_tables(text), "cuda", ucx::Manner::plain};
     CHECK(ucx::follow_read(reader, "host", "intra-node", 65).value_or(ucx::Choice{}).protocol == "software emulation");
     CHECK_FALSE(ucx::follow_read(reader, "cuda", "intra-node", 65));
+}
+
+TEST_CASE("a camera is slow if it misses its rate, or keeps answers waiting") {
+    Server::Usage usage{.seconds = 2, .making_seconds = 1.6, .frames = 1700};
+    CHECK(usage.slowness(1000, false).starts_with("the camera made 850 frames a second and not 1000"));
+    CHECK(usage.slowness(1100, true).starts_with("the server spent 80% of its time making frames"));
+    CHECK(usage.slowness(0, false).empty());
+    usage.answering_seconds = 0.1;
+    CHECK(usage.slowness(0, false).starts_with("the server spent 80%"));
+    usage.making_seconds = 0.9;
+    CHECK(usage.slowness(0, true).empty());
 }

@@ -102,6 +102,6 @@ TEST_CASE("a block's reference is the one-rank result, and notices one wrong cel
         CHECK(reference.check(result, 7, most_steps).empty());
         CHECK(!reference.check(result, 7, most_steps - 1).empty());
         result.buffer().corrupt(8 * block.index(block.owned.cell(100)));
-        CHECK(reference.check(result, 7, most_steps).starts_with("after 16 steps 1 cells differ"));
+        CHECK(reference.check(result, 7, most_steps).starts_with("after 16 steps, 1 cell differs"));
     }
 }

@@ -8,6 +8,7 @@
 #include "benchmarks/gpu/nccl.hpp"
 #include "benchmarks/harness/conditions.hpp"
 #include "benchmarks/harness/guards.hpp"
+#include "benchmarks/recording/rig.hpp"
 #include "tests/cpp/random.hpp"
 
 using namespace gpupath;
@@ -182,4 +183,28 @@ TEST_CASE("Linux's usual limit on locked memory matters only with RDMA") {
     CHECK(memlock_problem(8 << 20, false).empty());
     CHECK(memlock_problem(8 << 20, true).starts_with("only 8 MiB"));
     CHECK(memlock_problem(HUGE_VAL, true).empty());
+}
+
+TEST_CASE("only ranks that work on a GPU share it") {
+    World world = two_gpus();
+    CHECK(gpu_sharing(world, 0, {1, 1}).empty());
+    world.ranks[1].gpu = world.ranks[0].gpu;
+    CHECK(gpu_sharing(world, 0, {1, 1}).starts_with("2 ranks share one GPU"));
+    for (const int rank : {0, 1}) {
+        CHECK(gpu_sharing(world, rank, {1, 0}).empty());
+    }
+    world.ranks.push_back(world.ranks[0]);
+    CHECK(gpu_sharing(world, 1, {0, 1, 1}).starts_with("2 ranks share one GPU"));
+}
+
+TEST_CASE("a card that the build has no code for is named with its cure") {
+    CHECK(gpu::describe_unbuilt_card("P100", 60, "").ends_with("gpupath needs sm_70 or later"));
+    CHECK(gpu::describe_unbuilt_card("V100", 70, "").ends_with("rebuild with CUDAARCHS=70 and CUDA 12"));
+    CHECK(gpu::describe_unbuilt_card("A100", 80, "").ends_with("rebuild with CUDAARCHS=80"));
+}
+
+TEST_CASE("one of a thing is singular") {
+    CHECK(recording::too_few_cpus(2, 1).starts_with("a rank has 1 CPU for 2 streams;"));
+    CHECK(recording::too_few_cpus(1, 2.0 / 3).starts_with("a rank has 0.66 CPUs for 1 stream;"));
+    CHECK(recording::too_few_cpus(128, 100).starts_with("a rank has 100 CPUs for 128 streams;"));
 }

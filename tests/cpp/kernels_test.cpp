@@ -1,6 +1,7 @@
 // Each CUDA kernel against its CPU twin, in buffers of exactly the right size for compute-sanitizer.
 #include <doctest/doctest.h>
 
+#include <array>
 #include <cstring>
 
 #include "benchmarks/halo/decomposition.hpp"
@@ -158,6 +159,42 @@ TEST_SUITE("gpu") {
             CHECK(wrong.count == 1);
             CHECK(wrong.first == (bytes - 1) / 8);
         }
+    }
+
+    TEST_CASE("two copies in one kernel") {
+        for (const std::size_t bytes : {1, 15, 16, 17, 4096, 100'003}) {
+            CAPTURE(bytes);
+            const std::array<Twin, 4> all{Twin(bytes), Twin(bytes), Twin(bytes), Twin(bytes)};
+            for (const int source : {1, 3}) {
+                cpu_bytes().fill(all.at(source).host.host, bytes, source, source == 3, nullptr);
+                all.at(source).host.host[bytes - 1] = static_cast<std::byte>(source);
+                all.at(source).upload();
+            }
+            gpu::Stream stream;
+            cpu_bytes().copy_two({all[0].host.host, all[1].host.host}, {all[2].host.host, all[3].host.host}, bytes,
+                                 nullptr);
+            cuda_bytes().copy_two({all[0].device.device, all[1].device.device},
+                                  {all[2].device.device, all[3].device.device}, bytes, stream.handle());
+            CHECK(all[0].agree(stream));
+            CHECK(all[2].agree(stream));
+        }
+    }
+
+    // The end of each copy reads what the other wrote halfway. If they ran in turn, the first would miss that.
+    TEST_CASE("the copies to and from the host are under way together") {
+        constexpr std::size_t half = std::size_t{32} << 20;
+        const Buffer host = pinned_memory.allocate(3 * half);
+        const Buffer device = device_memory.allocate(3 * half);
+        gpu::Stream stream;
+        std::memset(host.host, 1, half);
+        std::memset(host.host + half, 0, 2 * half);
+        gpu::runtime().set(device.device, std::byte{2}, half, stream.handle());
+        gpu::runtime().set(device.device + half, std::byte{0}, 2 * half, stream.handle());
+        cuda_bytes().copy_two({device.device + half, host.device}, {host.device + half, device.device}, 2 * half,
+                              stream.handle());
+        stream.wait();
+        CHECK(host.host[3 * half - 1] == std::byte{1});
+        CHECK(device.on_host().host[3 * half - 1] == std::byte{2});
     }
 
     TEST_CASE("matrix kernels") {
