@@ -22,9 +22,10 @@ from reframe.utility.typecheck import Bool
 
 import ledger
 import partitions
-from gpupath import bench, journal, launch, reader, verdict
+from gpupath import always_measure, bench, journal, launch, reader, verdict
 from gpupath import references as reference_files
 from gpupath.errors import Refusal
+from gpupath.redaction import redact
 from gpupath.results import Case, Results
 
 Axes = dict[str, object]
@@ -143,12 +144,21 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         """Through gpupath.launch, and not through a launcher that the site has configured."""
         return self.is_local() or self.current_partition.launcher_type.registered_name == "local"
 
+    def output_name(self) -> str:
+        """A local job starts in the records' folder, whose path may be a link that only this node has."""
+        return Path(self.records_file).name if self.is_local() else self.records_file
+
+    def judged_cases(self) -> list[str]:
+        """Those that a verdict or a reference rests on. On a slow link, the budget would skip them first."""
+        return always_measure.filters(self.benchmark, self.axes(), self.given_references(), self.num_tasks)
+
     def command(self) -> list[str]:
         """What follows the site's launcher, or the whole command if the test launches itself."""
-        options = {"budget": BUDGETS[self.profile]} | self.axes() | {"output": self.records_file}
+        options = {"budget": BUDGETS[self.profile]} | self.axes() | {"output": self.output_name()}
         options |= {"budget": self.budget} if self.budget else {}
         options |= {"suite": self.suite} if self.suite else {}
         arguments = [self.benchmark, *(f"--{name}={value}" for name, value in options.items())]
+        arguments += [f"--always-measure={cases}" for cases in self.judged_cases()]
         if not self.launches_itself():
             return [bench.executable(), *arguments]
         size = [f"--ranks={self.num_tasks}", f"--threads={self.threads()}"]
@@ -162,7 +172,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         if self.is_local():
             self.job.launcher = getlauncher("local")()
             # The stage folder may be local to this node, and the ranks need one that all nodes have.
-            self.prerun_cmds = [shlex.join(["cd", str(Path(self.records_file).parent)])]
+            self.prerun_cmds = [shlex.join(["cd", "-P", str(Path(self.records_file).parent)])]
         else:
             self.num_tasks_per_node = -(-self.num_tasks // self.nodes())
             self.num_cpus_per_task = self.threads()
@@ -183,7 +193,9 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     def last_words(self) -> str:
         """What gpupath-bench said of its end, or else the first thing that anything said."""
         file = Path(self.stagedir, self.job.stderr)
-        lines = [line.strip() for line in file.read_text(errors="replace").splitlines()] if file.exists() else []
+        lines = (
+            [line.strip() for line in redact(file.read_text(errors="replace")).splitlines()] if file.exists() else []
+        )
         lines = [line for line in lines if line != launch.WAITING]
         said = [line for line in lines if line.startswith("gpupath")] or [line for line in lines if line.strip("-")]
         return f" ({said[0]})" if said else ""

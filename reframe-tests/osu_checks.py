@@ -33,7 +33,7 @@ class OSUTest(BenchTest):
         return list(bench.benchmark("p2p")["main_metrics"])
 
     def command(self) -> list[str]:
-        options = self.axes() | {"budget": self.budget or BUDGETS[self.profile], "output": self.records_file}
+        options = self.axes() | {"budget": self.budget or BUDGETS[self.profile], "output": self.output_name()}
         options |= {"suite": self.suite} if self.suite else {}
         if not self.launches_itself():
             # The site's launcher suits only gpupath's MPI, so gpupath.osu decides whether to use it.

@@ -200,7 +200,7 @@ if importlib.util.find_spec("tango"):
             return {"channel": "attribute", "frame": dritschler.FRAME, "budget": self.budget or "0.5s"}
 
         def command(self) -> list[str]:
-            options = self.axes() | {"output": self.records_file} | ({"suite": self.suite} if self.suite else {})
+            options = self.axes() | {"output": self.output_name()} | ({"suite": self.suite} if self.suite else {})
             return [sys.executable, "-m", "gpupath.tango.pair", *(f"--{name}={each}" for name, each in options.items())]
 
 

@@ -86,7 +86,7 @@ def test_the_client_overwrites_nothing(url, tmp_path):
     (file := tmp_path / "old.jsonl").write_text("kept")
     done = client(url, "", file)
     assert (done.returncode, file.read_text()) == (2, "kept")
-    assert "cannot write --output" in done.stderr
+    assert "exists; choose another name" in done.stderr
 
 
 @given(st.integers(6, 200))

@@ -27,7 +27,7 @@ from gpupath import (
     suite,
     tune,
 )
-from gpupath.errors import Refusal
+from gpupath.errors import Refusal, exit_status
 from gpupath.results import Results
 from gpupath.units import counted
 
@@ -81,7 +81,7 @@ def _finish(results: Results, folder: Path, basis: str = "") -> None:
 
 def _see_doctor(folder: Path, record: journal.Journal) -> dict[str, str]:
     diagnosis = doctor.examine(other_launchers=False, scratch=folder)
-    journal.unused_name(folder / "doctor.json").write_text(json.dumps(diagnosis.as_json(), indent=2) + "\n")
+    outputs.write_text(journal.unused_name(folder / "doctor.json"), json.dumps(diagnosis.as_json(), indent=2) + "\n")
     _say(doctor.brief_text(diagnosis))
     record.mishaps += diagnosis.wrong_data()
     record.write(folder)
@@ -116,11 +116,11 @@ def run(
     launch.command(1)
     sites.gpus_here()
     # A job script can say --resume from its first start.
-    resumed = output if resume and output and output.is_dir() and any(output.iterdir()) else None
+    resumed = output if resume and output and suite.is_used(output) else None
     if resumed:
         journal.Journal.read(resumed).check_request(profile.value if profile else None, budget, chosen)
     folder = resumed or suite.new_folder(output)
-    with journal.sole_writer(folder):
+    with suite.resumable(folder), journal.sole_writer(folder) as lock:
         record = (
             journal.Journal.read(folder)
             if resumed
@@ -140,7 +140,7 @@ def run(
             except SystemExit:  # the doctor's answer to a signal
                 variables = {}
                 stop.set()
-            results, basis = suite.carry_out(folder, record, _say, variables, stopped=stop.is_set())
+            results, basis = suite.carry_out(folder, record, _say, variables, lock, stopped=stop.is_set())
             _finish(results, folder, basis)
 
 
@@ -156,9 +156,14 @@ def baseline_command(
     """Write references from good runs, with bounds from the spread between them."""
     if output.suffix == ".jsonl":
         raise Refusal(f"--output {output} would be taken for results; end its name in .json")
-    made = baseline.make(reader.read(results), tolerance)
+    outputs.check_format(output, "JSON, so end its name in .json", ".json")
+    found = reader.read(results)
+    for line in found.remarks:
+        _remark(line)
+    omissions: list[str] = []
+    made = baseline.make(found, tolerance, omissions.append)
     outputs.write_output(output, references.as_text(made), overwrite=overwrite)
-    print(f"Wrote {counted(len(made), 'reference')} to {output}", *baseline.remarks(made), sep="\n")
+    print(f"Wrote {counted(len(made), 'reference')} to {output}", *omissions, *baseline.remarks(made), sep="\n")
 
 
 app.command("compare")(compare.command)
@@ -197,7 +202,7 @@ def tune_command(
         print(f"gpupath: {failure}", file=sys.stderr)
         raise typer.Exit(1) from None
     _say(f"\n{tune.summary(result)}")
-    tune.write_output(output, tune.script(result), overwrite)
+    outputs.write_output(output, tune.script(result), overwrite=overwrite)
     print(f"Wrote {output}" + ("; source it before you start MPI." if result.settings else ", which sets nothing."))
 
 
@@ -209,6 +214,7 @@ def report(
     """Write a report from stored results."""
     from gpupath import importers
 
+    outputs.check_folder(output)
     _finish(importers.read(results, _remark), output)
 
 
@@ -233,10 +239,7 @@ def import_command(
 
 def main() -> None:
     try:
-        app()
-    except Refusal as refusal:
-        print(f"gpupath: {refusal}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(exit_status(app))
     finally:
         # Python would spend seconds on freeing many records one by one before it exits.
         gc.freeze()

@@ -13,7 +13,8 @@ from gpupath.rows import Rows
 def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
     """Reads what `gpupath report` reads, into the rows and columns of its results.csv.
 
-    What failed or is incomplete is listed in the frame's `attrs["problems"]`.
+    What failed or is incomplete is listed in the frame's `attrs["problems"]`, and what was passed over in
+    `attrs["remarks"]`.
     """
     results = importers.read([Path(path) for path in paths])
     rows = Rows(results, Ceilings(results))
@@ -22,4 +23,5 @@ def load(*paths: str | os.PathLike[str]) -> pd.DataFrame:
     for name in frame.columns[frame.dtypes == "float64"].intersection([*rows.axes, "samples"]):
         frame[name] = frame[name].convert_dtypes()
     frame.attrs["problems"] = results.problems()
+    frame.attrs["remarks"] = results.remarks
     return frame

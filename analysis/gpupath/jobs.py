@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gpupath import bench, launch, processes, reader
 from gpupath.errors import Refusal
+from gpupath.redaction import redact
 from gpupath.results import Case, Run
 from gpupath.settings import Settings, applied
 
@@ -103,7 +104,7 @@ class Jobs:
         run = None
         with suppress(Refusal):
             run = reader.read_file(file)[0]
-        return Job(status, output, time.monotonic() - began, timeout, run)
+        return Job(status, redact(output), time.monotonic() - began, timeout, run)
 
 
 @contextmanager

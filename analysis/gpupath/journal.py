@@ -6,16 +6,18 @@ import json
 import os
 import re
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from gpupath import launch, reader
+from gpupath import launch, outputs, reader
 from gpupath.errors import Refusal
 
 FILE = "suite.json"
+_LAUNCHES_END_SECONDS = 30
 
 
 def new_suite_id() -> str:
@@ -62,10 +64,7 @@ class Journal:
         return journal
 
     def write(self, folder: Path) -> None:
-        # In one step, since the job may be killed at any moment.
-        draft = folder / f".{FILE}"
-        draft.write_text(json.dumps(asdict(self), indent=2) + "\n")
-        draft.replace(folder / FILE)
+        outputs.write_text(folder / FILE, json.dumps(asdict(self), indent=2) + "\n")
 
     def check_request(self, profile: str | None, budget: str | None, only: list[str]) -> None:
         """What is not given is taken from the first request."""
@@ -100,18 +99,33 @@ def unused_name(path: Path) -> Path:
 
 
 @contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
+def _lock_file(folder: Path, name: str) -> Iterator[int]:
+    with outputs.refusing_errors(folder):
+        descriptor = os.open(folder / "records" / name, os.O_WRONLY | os.O_CREAT, 0o666)
     try:
-        descriptor = os.open(folder / "records/.lock", os.O_WRONLY | os.O_CREAT, 0o666)
-    except OSError as error:
-        raise Refusal(f"cannot write to --output {folder}: {error.strerror}") from None
-    try:
-        # Some shared file systems have no locks.
-        with suppress(OSError):
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Refusal(f"another gpupath run is writing to {folder}") from None
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        # Some shared file systems have no locks.
+        return not isinstance(error, BlockingIOError)
+    return True
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[int]:
+    """Yields a second lock, for the supervisor to hold until the last launch has ended."""
+    with _lock_file(folder, ".lock") as own, _lock_file(folder, ".launches.lock") as launches:
+        if not _try_lock(own):
+            raise Refusal(f"another gpupath run is writing to {folder}")
+        deadline = time.monotonic() + _LAUNCHES_END_SECONDS
+        while not _try_lock(launches):
+            if time.monotonic() > deadline:
+                raise Refusal(f"the launches of a gpupath run that was killed are still writing to {folder}")
+            time.sleep(0.05)
+        yield launches

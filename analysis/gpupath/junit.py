@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
+from gpupath import outputs
 from gpupath.journal import Launch, plain_name
 
 
 def _printable(text: str) -> str:
-    return re.sub(r"[\x00-\x08\x0b-\x1f]", " ", text)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
 def write(file: Path, launches: Mapping[str, Launch], basis: str, problems: Sequence[str]) -> None:
@@ -28,4 +29,5 @@ def write(file: Path, launches: Mapping[str, Launch], basis: str, problems: Sequ
             ElementTree.SubElement(case, kind, message=reason.partition("\n")[0]).text = reason
     ElementTree.SubElement(suite, "system-out").text = basis
     ElementTree.indent(root)
-    ElementTree.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
+    with outputs.drafts() as pending:
+        ElementTree.ElementTree(root).write(pending.of(file), encoding="utf-8", xml_declaration=True)

@@ -13,11 +13,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from gpupath import allocation, bench, mps
-from gpupath.errors import Refusal
+from gpupath import allocation, bench, mps, processes
+from gpupath.errors import Refusal, exit_status
+from gpupath.redaction import SETTING_PREFIXES
 
-# Open MPI takes only its own variables to other nodes.
-_FORWARDED = ("GPUPATH_", "UCX_", "NCCL_")
+# Open MPI takes only its own variables to other nodes. CUDA's name the GPUs of this one.
+_FORWARDED = tuple(prefix for prefix in SETTING_PREFIXES if prefix not in ("OMPI_MCA_", "CUDA_"))
 WAITING = "gpupath: waiting for your other gpupath jobs on this node"
 
 
@@ -120,6 +121,7 @@ def launch(
                 [*command(ranks, threads, one_node=one_node, hosts=hosts), *arguments],
                 env=environment,
                 stdin=subprocess.DEVNULL,
+                preexec_fn=processes.ending_with_parent(),
             )
         )
         stack.callback(job.terminate)
@@ -141,12 +143,8 @@ def main() -> int:
     # An exception, so that the job and the daemon are stopped.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    try:
-        return launch(given.arguments, given.ranks, given.threads, one_node=given.one_node)
-    except Refusal as refusal:
-        print(f"gpupath: {refusal}", file=sys.stderr)
-        return 2
+    return launch(given.arguments, given.ranks, given.threads, one_node=given.one_node)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(exit_status(main))

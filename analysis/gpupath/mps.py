@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from gpupath.processes import ending_with_parent
+
 CONTROL = "nvidia-cuda-mps-control"
 PATIENCE_SECONDS = 10
 
@@ -69,7 +71,12 @@ def private_daemon(gpu_uuids: list[str]) -> Iterator[dict[str, str]]:
         # In the foreground it stays in this process group, and so ends with a job that is killed.
         with (Path(folder) / "output").open("wb") as log:
             daemon = subprocess.Popen(
-                [CONTROL, "-f"], env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                [CONTROL, "-f"],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                preexec_fn=ending_with_parent(),
             )
         try:
             started = _answers(daemon, environment)

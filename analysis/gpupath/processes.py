@@ -1,5 +1,6 @@
 """Runs a command so that nothing of it outlasts its time or an interruption."""
 
+import ctypes
 import os
 import resource
 import signal
@@ -12,6 +13,7 @@ from pathlib import Path
 
 # What a launcher gets for ending its ranks, on other nodes too.
 GRACE_SECONDS = 2.0
+_PR_SET_PDEATHSIG = 1
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -44,7 +46,19 @@ def exit_on_signals() -> Iterator[None]:
         yield
 
 
-def _family(leader: int) -> set[int]:
+def ending_with_parent(stop: signal.Signals = signal.SIGTERM) -> Callable[[], None]:
+    """A `preexec_fn`: the child gets `stop` when this process ends, also by SIGKILL."""
+    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+    def ask() -> None:
+        prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(stop))
+        if os.getppid() != parent:
+            os._exit(1)
+
+    return ask
+
+
+def family_of(leader: int) -> set[int]:
     """The leader's session and its descendants. Launchers give each rank a group or a session of its own."""
     parents: dict[int, int] = {}
     found: set[int] = set()
@@ -59,13 +73,13 @@ def _family(leader: int) -> set[int]:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    family = _family(process.pid)
+    family = family_of(process.pid)
     try:
         process.terminate()
         with suppress(subprocess.TimeoutExpired):
             process.wait(GRACE_SECONDS)
     finally:
-        for pid in family | _family(process.pid):
+        for pid in family | family_of(process.pid):
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL)
         # A process that is stuck in a driver cannot be killed, and must not hold us as well.
@@ -75,6 +89,12 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 def run(command: Sequence[str], seconds: float, environment: Mapping[str, str] | None = None) -> tuple[int | None, str]:
     """The exit status, or None if time ran out, and what the command printed."""
+    end_with_parent = ending_with_parent()
+
+    def prepare() -> None:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        end_with_parent()
+
     # Not a pipe, which a stray rank would hold open.
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
@@ -84,7 +104,7 @@ def run(command: Sequence[str], seconds: float, environment: Mapping[str, str] |
             stdout=log,
             stderr=log,
             start_new_session=True,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)),
+            preexec_fn=prepare,
         )
         status = None
         try:

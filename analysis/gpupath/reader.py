@@ -1,21 +1,22 @@
 """Reads result files."""
 
-import codecs
 import gc
 import io
 import json
-import os
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from sys import intern
-from typing import Any, TextIO, TypeVar
+from typing import Any, TypeVar
 
 import orjson
 
+from gpupath import inputs
 from gpupath.errors import Refusal
+from gpupath.folders import Folder
+from gpupath.redaction import redact, without_secrets
 from gpupath.results import Case, Metric, Params, Results, Run
 from gpupath.units import format_bytes
 
@@ -26,6 +27,9 @@ LONGEST_LINE = 512 * 2**20
 # Written by `gpupath run` beside the records, a line for each launch that failed, or that was never started.
 MISHAPS_FILE = "failed-launches.txt"
 UNSTARTED_FILE = "skipped-launches.txt"
+# So much of a file shows whether it holds records.
+HEAD = 2**20
+_RECORD = re.compile(r'"record"\s*:\s*"(run|plan|case|end)"')
 T = TypeVar("T")
 _KINDS: dict[type, str] = {
     int: "a whole number, with no point or quotes",
@@ -37,6 +41,10 @@ _KINDS: dict[type, str] = {
 
 
 class _Malformed(Exception):
+    pass
+
+
+class _TooLarge(Refusal):
     pass
 
 
@@ -94,7 +102,10 @@ def _case(run: Run, record: dict[str, Any]) -> Case:
     status = _get(record, "status", str)
     if status not in ("ok", "skipped", "failed"):
         raise _Malformed(f"unknown status '{status}'")
-    shape = _get(record, "shape", dict)
+    shape, evidence = _get(record, "shape", dict), _get(record, "evidence", dict, {})
+    if isinstance(command := evidence.get("command"), str):
+        evidence["command"] = redact(command)
+    reason = _get(record, "reason", str, "")
     params = _params(record.get("params"))
     # Cases mostly come in the plan's order, and then need no copy of its line.
     if run.planned[len(run.cases) : len(run.cases) + 1] == [params]:
@@ -106,9 +117,9 @@ def _case(run: Run, record: dict[str, Any]) -> Case:
         shape={name: _get(shape, name, int) for name in ("ranks", "nodes", "gpus")},
         status=intern(status),
         verified=_get(record, "verified", bool, False),
-        reason=intern(_get(record, "reason", str, "")),
+        reason=intern(redact(reason) if status == "failed" else reason),
         metrics={intern(name): _metric(name, metric) for name, metric in _get(record, "metrics", dict, {}).items()},
-        evidence=_shared(_get(record, "evidence", dict, {})),
+        evidence=_shared(evidence),
         warnings=_shared({_get(w, "code", str): _get(w, "message", str) for w in _get(record, "warnings", list, [])}),
         pairs=_get(record, "pairs", dict, {}),
     )
@@ -121,15 +132,20 @@ def _run(file: Path, identifier: str, record: dict[str, Any]) -> Run:
         if rank.get("gpu") is not None:
             _get(rank, "gpu", dict)
     _get(record, "command", list, [])
+    # Stored records may hold secrets, which must not pass into a report.
+    record["environment"] = without_secrets(_get(record, "environment", dict, {}))
+    source = _get(record, "source", dict, {})
+    _get(source, "remarks", list, [])
+    source |= {key: redact(text) for key, text in source.items() if isinstance(text, str) and key != "file"}
     return Run(
         file=file,
         id=identifier,
         suite=_get(record, "suite", str, identifier),
         mpi=_get(record, "mpi", dict, {}),
         ranks=ranks,
-        environment=_get(record, "environment", dict, {}),
+        environment=record["environment"],
         fields=record,
-        source=_get(record, "source", dict, {}),
+        source=source,
     )
 
 
@@ -152,27 +168,20 @@ def _add(runs: dict[str, Run], file: Path, record: Any) -> None:
         runs[identifier].ended = True
 
 
-@contextmanager
-def _opened(file: Path) -> Iterator[TextIO]:
-    """In UTF-8, or in the UTF-16 that PowerShell writes. Line ends are left as they are."""
-    try:
-        with file.open("rb") as data:
-            _check_size(os.fstat(data.fileno()).st_size, f"{file} is")
-            utf16 = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            yield io.TextIOWrapper(data, "utf-16" if utf16 else "utf-8-sig", errors="replace", newline="")
-    except OSError as error:
-        raise Refusal(f"cannot read {file}: {error.strerror}") from None
-
-
 def _check_size(size: int, what: str) -> None:
     if size > MOST_BYTES:
-        raise Refusal(f"{what} larger than the limit of {format_bytes(MOST_BYTES)}; give fewer runs at a time")
+        raise _TooLarge(f"{what} larger than the limit of {format_bytes(MOST_BYTES)}; give fewer runs at a time")
 
 
-def text_of(file: Path, most: int = -1) -> str:
-    """All of it, or its first `most` characters."""
-    with _opened(file) as text:
-        return text.read(most)
+def named_as_records(file: Path) -> bool:
+    return inputs.plain_name(file).lower().endswith(".jsonl")
+
+
+def holds_records(file: Path, head: str) -> bool:
+    """Sound or damaged, by its first `HEAD` characters. The first record of a large job may be longer than those."""
+    if named_as_records(file):
+        return bool(_RECORD.search(head)) or (len(head) >= HEAD and "\n" not in head)
+    return head.lstrip().startswith("{") and bool(_RECORD.search(head, 0, HEAD))
 
 
 def lines_of(text: str) -> list[str]:
@@ -198,11 +207,9 @@ def _parsed(line: str) -> Any:
 
 def _read_lines(file: Path, lines: Iterable[str]) -> list[Run]:
     runs: dict[str, Run] = {}
-    size = 0
     for number, padded in enumerate(lines, start=1):
-        _check_size(size := size + len(padded), f"{file} is")
         if len(padded) > LONGEST_LINE:
-            raise Refusal(f"{file}:{number}: the line is longer than the limit of {format_bytes(LONGEST_LINE)}")
+            raise _TooLarge(f"{file}:{number}: the line is longer than the limit of {format_bytes(LONGEST_LINE)}")
         if not (line := padded.strip().lstrip("\ufeff")):
             continue
         try:
@@ -220,8 +227,7 @@ def _read_lines(file: Path, lines: Iterable[str]) -> list[Run]:
 
 def read_file(file: Path) -> list[Run]:
     """A last line that was cut short leaves its run incomplete. Any other damage is refused."""
-    with _opened(file) as text:
-        return _read_lines(file, iter(lambda: text.readline(LONGEST_LINE + 1), ""))
+    return Collector().runs_in(file)
 
 
 def read_text(file: Path, text: str) -> list[Run]:
@@ -249,23 +255,68 @@ def distinct(runs: Iterable[Run]) -> list[Run]:
     return list(found.values())
 
 
-def _lines_below(path: Path, name: str) -> list[str]:
-    return [line for file in sorted(path.rglob(name)) for line in text_of(file).splitlines()] if path.is_dir() else []
+def _only_records(file: Path, head: str, folder: Folder) -> list[Run]:
+    folder.pass_over(file, "with no records of gpupath")
+    return []
+
+
+class Collector:
+    """Gathers the results of several files and folders, within the limit on their size."""
+
+    def __init__(self) -> None:
+        self.found = Results()
+        self._size = 0
+
+    def _counted(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            self._size += len(line)
+            _check_size(self._size, "the results are")
+            yield line
+
+    def runs_in(self, file: Path) -> list[Run]:
+        with inputs.opened(file) as text, without_collection():
+            _check_size(self._size + file.stat().st_size, "the results are" if self._size else f"{file} is")
+            return _read_lines(file, self._counted(iter(lambda: text.readline(LONGEST_LINE + 1), "")))
+
+    def add_folder(
+        self, path: Path, other: Callable[[Path, str, Folder], list[Run]] = _only_records, lacking: str = ""
+    ) -> None:
+        """`other` gets each file that holds no records, with its head. A damaged file is a failure and no refusal."""
+        folder, runs = Folder(path), []
+        launches: dict[str, list[str]] = {MISHAPS_FILE: [], UNSTARTED_FILE: []}
+        for file in folder.files():
+            try:
+                if (name := inputs.plain_name(file)) in launches:
+                    launches[name] += redact(inputs.text_of(file)).splitlines()
+                elif not (head := inputs.text_of(file, HEAD)).strip():
+                    folder.pass_over(file, "empty")
+                else:
+                    runs += self.runs_in(file) if holds_records(file, head) else other(file, head, folder)
+            except _TooLarge:
+                raise
+            except Refusal as refusal:
+                folder.problems.append(str(refusal))
+        if not (runs or launches[MISHAPS_FILE]):
+            empty = "; ".join([f"{path} holds no .jsonl files with records{lacking}", *folder.remarks()])
+            raise Refusal(folder.problems[0] if folder.problems else empty)
+        self.found.runs += runs
+        self.found.mishaps += launches[MISHAPS_FILE] + folder.problems
+        self.found.unstarted += launches[UNSTARTED_FILE]
+        self.found.remarks += folder.remarks()
+
+    def results(self) -> Results:
+        runs = distinct(self.found.runs)
+        of_logs = [str(remark) for run in runs for remark in run.source.get("remarks", [])]
+        remarks = list(dict.fromkeys(self.found.remarks + of_logs))
+        return Results(runs, self.found.mishaps, self.found.unstarted, remarks)
 
 
 def read(paths: Iterable[Path]) -> Results:
-    """Reads files, and the .jsonl files below folders. `importers.read` also takes other tools' output."""
-    runs: list[Run] = []
-    mishaps: list[str] = []
-    unstarted: list[str] = []
-    size = 0
+    """Reads files of records, and those below folders. `importers.read` also takes other tools' output."""
+    collector = Collector()
     for path in paths:
-        mishaps += _lines_below(path, MISHAPS_FILE)
-        unstarted += _lines_below(path, UNSTARTED_FILE)
-        files = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
-        if not files:
-            raise Refusal(f"{path} holds no .jsonl files")
-        _check_size(size := size + sum(file.stat().st_size for file in files if file.is_file()), "the results are")
-        with without_collection():
-            runs += (run for file in files for run in read_file(file))
-    return Results(distinct(runs), mishaps, unstarted)
+        if path.is_dir():
+            collector.add_folder(path)
+        else:
+            collector.found.runs += collector.runs_in(path)
+    return collector.results()

@@ -1,6 +1,6 @@
 """Chooses the variables that records keep, and keeps secrets out of them and out of quoted lines.
 
-People send results to vendors. benchmarks/harness/environment.cpp does the same for gpupath-bench.
+People send results to vendors. benchmarks/harness/recorded_environment.cpp does the same for gpupath-bench.
 """
 
 import re
@@ -24,7 +24,7 @@ _WORD = re.compile(r"[A-Za-z0-9_-]+")
 _ADDRESS = re.compile(r"(?<!\S)\S*[@?]\S*")
 # After one of these, NAME=value sets a variable, whose name need not show that it is a secret.
 _SETS_VARIABLES = re.compile(r"export|declare|env|-x|--export|--env|-e|.*env_list.*")
-_TAKES_SECRET = re.compile(r"sshpass|Bearer|setenv|-g?env")
+_TAKES_SECRET = re.compile(r"sshpass|Bearer|setenv|-g?env|curl|wget|mysql|ipmitool|smbclient|redis-cli")
 _LABELS_SECRET = re.compile(r"(password|passwd|passphrase|token|secret|authorization|api.?key)$", re.IGNORECASE)
 _SHELL_LINE = re.compile(r"\s*(\++ |[A-Z][A-Z0-9_]{2,}=)")
 
@@ -45,6 +45,8 @@ def _precedes_secret(word: str, following: str, *, sets_variables: bool) -> bool
         return bool(_LABELS_SECRET.search(word))
     # In a sentence such as "Host key verification failed", no secret follows the word.
     is_name = word.startswith("-") or ("_" in word and word.isupper())
+    if word == "login" and sets_variables:
+        return following[:1].isspace()
     return following[:1].isspace() and bool(_TAKES_SECRET.fullmatch(word) or (is_name and is_secret_name(word)))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from gpupath import __version__
+from gpupath import __version__, outputs, report_files
 from gpupath.ceilings import Ceilings
 from gpupath.errors import Refusal
 from gpupath.figures import Picture, draw_all
@@ -24,9 +24,6 @@ from gpupath.rows import write_csv
 from gpupath.sections import Section, claims_of, sections_of
 from gpupath.summary import MOST_ORIGINS, Summary, summarise
 from gpupath.tables import Table
-
-SIGNATURE = b'<meta name="generator" content="gpupath'
-FIGURE_LIST = "figures/.written-by-gpupath"
 
 
 def _with_code(line: str) -> Markup:
@@ -58,17 +55,6 @@ def _page(results: Results, summary: Summary, claims: list[Table], sections: lis
     )
 
 
-def _earlier_report(folder: Path) -> set[str]:
-    """The files of one, if the folder holds any."""
-    page, listed, text = folder / "report.html", folder / FIGURE_LIST, folder / "results.md"
-    if not (page.is_file() and SIGNATURE in page.read_bytes()[:1000]):
-        return set()
-    figures = listed.read_text(errors="replace").split() if listed.is_file() else []
-    # A report from before there was one may lie beside the user's own file of this name.
-    markdown = [text.name] if text.is_file() and text.read_bytes().startswith(b"# gpupath report\n") else []
-    return {page.name, "results.csv", FIGURE_LIST, *markdown, *(f"figures/{Path(name).name}" for name in figures)}
-
-
 def _refuse_foreign(folder: Path, names: Iterable[str], ours: set[str]) -> None:
     if foreign := [name for name in names if name not in ours and (folder / name).exists()]:
         raise Refusal(f"{folder / foreign[0]} exists and is not from a gpupath report; choose another --output")
@@ -76,7 +62,7 @@ def _refuse_foreign(folder: Path, names: Iterable[str], ours: set[str]) -> None:
 
 def _write(results: Results, summary: Summary, folder: Path) -> None:
     """An earlier report is replaced whole. Nothing else is touched."""
-    ours = _earlier_report(folder)
+    ours = report_files.found_in(folder)
     _refuse_foreign(folder, ["report.html", "results.csv", "results.md"], ours)
     (folder / "figures").mkdir(parents=True, exist_ok=True)
 
@@ -87,25 +73,25 @@ def _write(results: Results, summary: Summary, folder: Path) -> None:
     files = {
         "report.html": _page(results, summary, claims, sections).encode(errors="replace"),
         "results.md": as_markdown(summary, claims, sections).encode(errors="replace"),
-        FIGURE_LIST: "\n".join(images).encode(),
+        report_files.FIGURE_LIST: "\n".join(images).encode(),
         **images,
     }
     _refuse_foreign(folder, files, ours)
-    for name in ours - files.keys():
+    with outputs.drafts() as pending:
+        # The page comes first, since it shows whose the other files are.
+        for name, content in files.items():
+            pending.of(folder / name).write_bytes(content)
+        # Too large to hold in memory beside the results.
+        with pending.of(folder / "results.csv").open("w", encoding="utf-8", errors="replace", newline="") as text:
+            write_csv(results, ceilings, text)
+    for name in ours - files.keys() - {"results.csv"}:
         (folder / name).unlink(missing_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    # Too large to hold in memory beside the results.
-    with (folder / "results.csv").open("w", encoding="utf-8", errors="replace", newline="") as text:
-        write_csv(results, ceilings, text)
 
 
 @without_collection()
 def write_report(results: Results, folder: Path, basis: str = "") -> Summary:
     """`basis` says what the verdict rests on."""
     summary = replace(summarise(results), basis=basis)
-    try:
+    with outputs.refusing_errors(folder):
         _write(results, summary, folder)
-    except OSError as error:
-        raise Refusal(f"cannot write to --output {folder}: {error.strerror}") from None
     return summary

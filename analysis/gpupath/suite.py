@@ -4,23 +4,23 @@ import json
 import os
 import re
 import secrets
-import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from gpupath import bench, junit, processes, reader, references, sites, verdict
+from gpupath import bench, junit, outputs, processes, reader, references, sites, verdict
 from gpupath.errors import Refusal
 from gpupath.journal import FILE, Journal, Launch, plain_name, records_stem, unused_name
+from gpupath.redaction import redact
 from gpupath.results import Results
 
-CHECKS = bench.shared_folder("reframe-tests")
 # A shell starts background jobs with SIGINT ignored, and ReFrame would inherit that.
 _REFRAME = """
 import signal
@@ -36,18 +36,33 @@ _STOPPED = "the suite was stopped before its end; gpupath run --resume --output 
 _STARTED = re.compile(r"\[ RUN\s*\] (.*?) /[0-9a-f]+ @")
 
 
+def is_used(folder: Path) -> bool:
+    """A suite that could not even write its journal has left only its locks."""
+    with outputs.refusing_errors(folder):
+        entries = {*folder.glob("*"), *folder.glob("records/*")}
+        return bool(entries - {folder / "records", *folder.glob("records/.*lock")})
+
+
 def new_folder(output: Path | None) -> Path:
     """An empty folder for one suite's results."""
     folder = output or Path("results") / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
+    outputs.check_folder(folder)
+    with outputs.refusing_errors(folder):
+        if is_used(folder):
             cure = "add --resume to finish its suite, or " if (folder / FILE).exists() else ""
             raise Refusal(f"--output {folder} is not empty; {cure}choose a new folder")
-        (folder / "records").mkdir()
-    except OSError as error:
-        raise Refusal(f"cannot write to --output {folder}: {error.strerror}") from None
+        (folder / "records").mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@contextmanager
+def resumable(folder: Path) -> Iterator[None]:
+    """For a block that a full disk may end."""
+    try:
+        yield
+    except OSError as error:
+        again = "add --resume" if (folder / FILE).exists() else "try again"
+        raise Refusal(f"the suite in {folder} cannot go on: {error}; mend that, and {again}") from None
 
 
 def configuration(prefix: Path) -> dict[str, Any]:
@@ -56,20 +71,36 @@ def configuration(prefix: Path) -> dict[str, Any]:
 
 
 def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
+    # ReFrame runs the $(...) in a path and expands its % signs, so it knows the user's folders only by links.
+    (folder / "perflogs").mkdir(exist_ok=True)
+    (prefix / "checks").symlink_to(bench.shared_folder("reframe-tests"))
+    for name in ("records", "perflogs", REFERENCES):
+        (prefix / name).symlink_to(folder / name)
     (prefix / "config.json").write_text(json.dumps(configuration(prefix), indent=2))
     (prefix / "listing.json").write_text(json.dumps(bench.listing()))
     # Only here are the launches from before a resume known, so unmatched references are looked for here.
-    variables = {"records": folder / "records", "suite": journal.suite, "match_all_references": "false"}
+    variables = {"records": prefix / "records", "suite": journal.suite, "match_all_references": "false"}
     variables |= {"saved_listing": prefix / "listing.json"}
     variables |= {"budget": journal.budget} if journal.budget else {}
-    variables |= {"references": folder / REFERENCES} if (folder / REFERENCES).exists() else {}
+    variables |= {"references": prefix / REFERENCES} if (folder / REFERENCES).exists() else {}
     command = [sys.executable, "-c", _REFRAME, "-C", str(prefix / "config.json"), "--system", "gpupath"]
-    command += ["-c", str(CHECKS), "--perflogdir", str(folder / "perflogs")]
+    command += ["-c", str(prefix / "checks"), "--perflogdir", str(prefix / "perflogs")]
     command += ["--tag", f"^{journal.profile}$"]
     command += ["--tag", f"^({'|'.join(journal.only)})$"] if journal.only else []
     command += [f"--exclude=^{re.escape(name.replace(' ', ''))}$" for name in journal.launches]
     command += [f"--setvar={name}={value}" for name, value in variables.items()]
     return [*command, "--exec-policy", "serial", "--exec-order", "name", "--nocolor", "--run"]
+
+
+def _keep_logs(prefix: Path, logs: Path) -> None:
+    """Without the links, and without any secret that a launcher printed."""
+    with outputs.drafts() as pending:
+        for place, _, names in os.walk(prefix):
+            for file in (Path(place, name) for name in names if not Path(place, name).is_symlink()):
+                copy = logs / file.relative_to(prefix)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                text = file.read_text(errors="replace")
+                pending.of(copy).write_text(redact(text) if file.suffix in (".txt", ".out", ".err") else text)
 
 
 class _Session:
@@ -99,6 +130,9 @@ class _Session:
                 # A launch that was never started has no records to say why.
                 unstarted = word == "SKIP" and not (self.folder / f"records/{records_stem(name)}.jsonl").exists()
                 reason = (finished[4] or "") if unstarted else ""
+                if word == "FAIL":
+                    # A launch that failed for a full disk is left for the resume.
+                    outputs.check_room(self.folder)
                 if word in _RESULTS:
                     self.journal.launches[name] = Launch(_RESULTS[word], round(seconds, 1), reason)
                     self.journal.finished = len(self.journal.launches) == total
@@ -117,9 +151,10 @@ class _Session:
             return
         for test in tests:
             if (launch := self.journal.launches.get(test["display_name"])) and launch.result != "skip":
-                launch.reason = str(test.get("fail_reason") or "").removeprefix("sanity error: ")
+                reason = str(test.get("fail_reason") or "").removeprefix("sanity error: ")
+                launch.reason = redact(reason).replace(f"{report.parent}/", "")
 
-    def run(self, variables: Mapping[str, str]) -> list[str]:
+    def run(self, variables: Mapping[str, str], lock: int) -> list[str]:
         """Gives what went wrong with ReFrame itself."""
         # A site's own ReFrame settings are for its own configuration.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
@@ -129,7 +164,7 @@ class _Session:
         with tempfile.TemporaryDirectory(prefix="gpupath-reframe-", dir="/tmp") as name:
             prefix = Path(name)
             self.reframe = subprocess.Popen(
-                _reframe_command(self.folder, prefix, self.journal),
+                [sys.executable, "-m", "gpupath.supervisor", *_reframe_command(self.folder, prefix, self.journal)],
                 cwd=prefix,
                 env=environment,
                 stdout=subprocess.PIPE,
@@ -137,11 +172,17 @@ class _Session:
                 text=True,
                 errors="replace",
                 start_new_session=True,
+                pass_fds=[lock],
+                preexec_fn=processes.ending_with_parent(),
             )
             with self.reframe, (prefix / "output.txt").open("w") as log:
-                log.writelines(self._note(self.reframe.stdout or ()))
-            shutil.copytree(prefix, logs)
-        self._add_reasons(logs / "report.json")
+                try:
+                    log.writelines(self._note(self.reframe.stdout or ()))
+                except OSError:
+                    self.reframe.terminate()
+                    raise
+            self._add_reasons(prefix / "report.json")
+            _keep_logs(prefix, logs)
         if self.stopped and any(launch.result == "fail" for launch in list(self.journal.launches.values())[-1:]):
             self.journal.finished = False
         # ReFrame only warns of a file that it cannot load, and runs the rest.
@@ -161,7 +202,7 @@ def keep_lines(folder: Path, name: str, lines: Sequence[str]) -> None:
     """Beside the records, where `reader.read` finds them again."""
     file = folder / "records" / name
     if lines:
-        file.write_text("".join(f"{' '.join(line.split())}\n" for line in lines))
+        outputs.write_text(file, "".join(f"{' '.join(line.split())}\n" for line in lines))
     else:
         file.unlink(missing_ok=True)
 
@@ -192,11 +233,13 @@ def _judge(folder: Path, journal: Journal, mishaps: list[str]) -> tuple[Results,
 
 def begin(folder: Path, journal: Journal, given: Sequence[references.Reference] = ()) -> None:
     """From here on the folder can be resumed, and reads as unfinished even if this process is killed."""
+    if not (folder / FILE).exists():
+        journal.write(folder)
     if given:
         copy, text = folder / REFERENCES, references.as_text(given)
         if copy.exists() and copy.read_text() != text:
             raise Refusal(f"--resume: this suite began with other references, which are in {copy}")
-        copy.write_text(text)
+        outputs.write_text(copy, text)
     if not journal.finished:
         journal.forget_what_was_cut_short(folder)
         keep_lines(folder, reader.MISHAPS_FILE, [_STOPPED])
@@ -207,6 +250,7 @@ def carry_out(
     journal: Journal,
     progress: Callable[[str], None],
     variables: Mapping[str, str],
+    lock: int,
     *,
     stopped: bool = False,
 ) -> tuple[Results, str]:
@@ -214,24 +258,9 @@ def carry_out(
     folder = folder.resolve()
     session = _Session(folder, journal, progress)
     with processes.on_stop(lambda _: session.stop()):
-        mishaps = [] if journal.finished else [_STOPPED] if stopped else session.run(variables)
+        mishaps = [] if journal.finished else [_STOPPED] if stopped else session.run(variables, lock)
         results, basis = _judge(folder, journal, mishaps)
         keep_lines(folder, reader.MISHAPS_FILE, results.mishaps)
         keep_lines(folder, reader.UNSTARTED_FILE, results.unstarted)
         junit.write(folder / "junit.xml", journal.launches, basis, results.problems())
     return results, basis
-
-
-def run(
-    folder: Path,
-    profile: str,
-    budget: str | None,
-    only: list[str],
-    progress: Callable[[str], None],
-    variables: Mapping[str, str] | None = None,
-    mishaps: Sequence[str] = (),
-) -> Results:
-    """`variables` go to every launch. `mishaps` are failures already known, which the results keep."""
-    journal = Journal(profile, budget, only, mishaps=list(mishaps))
-    begin(folder, journal)
-    return carry_out(folder, journal, progress, variables or {})[0]

@@ -128,7 +128,8 @@ void Case::report_figure(const std::string& name, const std::string& unit, bool 
 }
 
 bool Case::has_time_for(double seconds) {
-    return team_.maximum({seconds_measuring_ + seconds})[0] <= request_.settings.budget;
+    return !settings().may_leave_out(params()) ||
+           team_.maximum({seconds_measuring_ + seconds})[0] <= request_.settings.budget;
 }
 
 void Case::conclude() {

@@ -48,7 +48,7 @@ class Case {
                        const std::string& statistic);
     // For a benchmark that keeps its own statistics, as rank 0 gives it.
     void report_metric(Metric metric) { result_.metrics.push_back(std::move(metric)); }
-    // Whether what is left of the budget holds this much more. Collective.
+    // Whether what is left of the budget holds this much more, or the case is always measured. Collective.
     bool has_time_for(double seconds);
 
     // Whether a median that is uncertain by this share of itself deserves the warning `noisy`.

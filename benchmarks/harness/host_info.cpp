@@ -46,19 +46,6 @@ double lowest_limit(const fs::path& root, fs::path group, const char* file) {
     }
 }
 
-bool is_relevant(std::string name) {
-    constexpr std::array prefixes{"UCX_", "OMPI_MCA_", "CUDA_", "NCCL_", "MPICH_", "MV2_", "GPUPATH_", "GDRCOPY_"};
-    constexpr std::array names{"SLURM_JOB_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_NUM_NODES", "SLURM_JOB_PARTITION",
-                               "SLURM_STEP_ID"};
-    // Open MPI's launcher hands its ranks a job key and its own address in the last two.
-    constexpr std::array secrets{"TOKEN", "KEY", "SECRET", "PASS", "CRED", "AUTH", "PRECONDITION", "_URI"};
-    const bool chosen = std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); }) ||
-                        std::ranges::find(names, name) != names.end();
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::toupper(c); });
-    return chosen &&
-           std::ranges::none_of(secrets, [&](const char* word) { return name.find(word) != std::string::npos; });
-}
-
 }  // namespace
 
 std::string host_name() {
@@ -142,18 +129,6 @@ std::string process_name(int pid) {
     std::ifstream file(fmt::format("/proc/{}/comm", pid));
     std::getline(file, name);
     return name;
-}
-
-std::map<std::string, std::string> relevant_environment() {
-    std::map<std::string, std::string> chosen;
-    for (char* const* entry = environ; *entry != nullptr; ++entry) {
-        const std::string text = *entry;
-        const std::size_t equals = text.find('=');
-        if (equals != std::string::npos && is_relevant(text.substr(0, equals))) {
-            chosen[text.substr(0, equals)] = text.substr(equals + 1);
-        }
-    }
-    return chosen;
 }
 
 }  // namespace gpupath

@@ -1,7 +1,6 @@
 // What Linux says about this process and its node.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -24,7 +23,4 @@ double lockable_bytes();
 bool has_rdma_device();
 // Empty for a process that is not visible from here.
 std::string process_name(int pid);
-// The variables that bear on a measurement, and never one that could hold a secret.
-std::map<std::string, std::string> relevant_environment();
-
 }  // namespace gpupath

@@ -3,16 +3,13 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
 #include <ctime>
-#include <filesystem>
 #include <random>
 
-#include "benchmarks/harness/errors.hpp"
 #include "benchmarks/harness/host_info.hpp"
 #include "benchmarks/harness/json.hpp"
+#include "benchmarks/harness/recorded_environment.hpp"
 #include "build_info.hpp"
 
 namespace gpupath {
@@ -61,7 +58,7 @@ Json run_json(const Request& request, const World& world, const std::string& run
                    {"cuda", {{"runtime", world.inventory.runtime_version}, {"driver", world.inventory.driver_version}}},
                    {"cpu", cpu_model()},
                    {"sampling", {{"budget_s", request.settings.budget}, {"precision", request.settings.precision}}},
-                   {"environment", relevant_environment()}};
+                   {"environment", recorded_environment()}};
     record["mpi"]["pml"] = selected_pml();
     // With no GPU, an MPI that was built for CUDA says no as well.
     record["mpi"]["cuda_aware"] = world.ranks[0].gpu ? Json(cuda_awareness_problem().empty()) : Json();
@@ -115,24 +112,6 @@ Json metric_json(const Metric& metric, int ranks) {
     return entry;
 }
 
-std::shared_ptr<std::FILE> open_output(const Request& request) {
-    std::error_code ignored;
-    // Nothing is lost by writing to a pipe or a device.
-    const bool replace = request.overwrite || std::filesystem::is_other(request.output, ignored);
-    std::FILE* file = std::fopen(request.output.c_str(), replace ? "we" : "wxe");
-    if (file != nullptr) {
-        return {file, std::fclose};  // NOLINT(clang-analyzer-unix.Stream): the pointer closes it
-    }
-    const int error = errno;
-    if (std::filesystem::is_directory(request.output, ignored)) {
-        throw Refusal(fmt::format("--output {} is a folder; name a file in it", request.output));
-    }
-    if (error == EEXIST) {
-        throw Refusal(fmt::format("--output {} exists; choose another name or add --overwrite", request.output));
-    }
-    throw Refusal(fmt::format("cannot write --output {}: {}", request.output, std::strerror(error)));
-}
-
 }  // namespace
 
 RecordWriter::RecordWriter(const Request& request, const World& world, const std::vector<Params>& plan)
@@ -142,13 +121,13 @@ RecordWriter::RecordWriter(const Request& request, const World& world, const std
     if (request.output.empty()) {
         return;
     }
-    file_ = open_output(request);
+    file_.emplace(request.output, request.overwrite);
     Json cases = Json::array();
     for (const Params& params : plan) {
         cases.push_back(object_of(params.entries()));
     }
-    write(line_of("run", run_, run_json(request, world, run_)));
-    write(line_of("plan", run_, {{"benchmark", request.benchmark->name}, {"cases", cases}}));
+    write(line_of("run", run_, run_json(request, world, run_)) +
+          line_of("plan", run_, {{"benchmark", request.benchmark->name}, {"cases", cases}}));
 }
 
 void RecordWriter::add(const Result& result) {
@@ -180,11 +159,14 @@ void RecordWriter::add(const Result& result) {
 
 void RecordWriter::end(const Tally& tally) {
     write(line_of("end", run_, {{"ok", tally.ok}, {"skipped", tally.skipped}, {"failed", tally.failed}}));
+    if (file_) {
+        file_->finish();
+    }
 }
 
 void RecordWriter::write(const std::string& line) {
-    if (file_ && (std::fputs(line.c_str(), file_.get()) < 0 || std::fflush(file_.get()) != 0)) {
-        throw std::runtime_error(fmt::format("cannot write --output {}: {}", request_.output, std::strerror(errno)));
+    if (file_) {
+        file_->write(line);
     }
 }
 

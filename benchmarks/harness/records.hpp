@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdio>
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "benchmarks/harness/output_file.hpp"
 #include "benchmarks/harness/request.hpp"
 #include "benchmarks/harness/result.hpp"
 #include "benchmarks/harness/world.hpp"
@@ -26,7 +26,7 @@ class RecordWriter {
     const Request& request_;
     const World& world_;
     std::string run_;
-    std::shared_ptr<std::FILE> file_;
+    std::optional<OutputFile> file_;
 };
 
 }  // namespace gpupath

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <charconv>
 #include <sstream>
 
@@ -28,9 +29,22 @@ void add_duration(CLI::App& app, Text flag, double& seconds, Text help) {
     app.add_option_function<std::string>(flag, read, fmt::format("{} (default {}s)", help, seconds))->type_name("TIME");
 }
 
-void add_sampling(CLI::App& app, Settings& settings) {
+void add_sampling(CLI::App& app, const Benchmark& benchmark, Settings& settings) {
     app.option_defaults()->group("Sampling");
     add_duration(app, "--budget", settings.budget, "Time for each case");
+    app.add_option_function<std::vector<std::string>>(
+           "--always-measure",
+           [&](const std::vector<std::string>& filters) {
+               try {
+                   for (Text text : filters) {
+                       settings.always_measured.emplace_back(benchmark, text);
+                   }
+               } catch (const Refusal& refusal) {
+                   throw Refusal(fmt::format("--always-measure: {}", refusal.what()));
+               }
+           },
+           "Measure these even where one sample passes the budget: all, or axes as in 'bytes=1M,4M'. May be repeated.")
+        ->type_name("CASES");
     app.add_option_function<std::string>(
            "--precision",
            [&settings](Text text) {
@@ -92,11 +106,15 @@ void add_benchmark(CLI::App& parent, const Benchmark& benchmark, Request& reques
         ->type_name("FILE");
     app.add_flag("--overwrite", request.overwrite, "Replace the output file if it exists");
     app.add_option("--suite", request.suite, "An id that ties several launches together")->type_name("ID");
-    add_sampling(app, request.settings);
+    add_sampling(app, benchmark, request.settings);
     app.add_option("--fresh-process", request.fresh_arguments)->group("");
 }
 
 }  // namespace
+
+bool Settings::may_leave_out(const Params& params) const {
+    return std::ranges::none_of(always_measured, [&](const CaseFilter& filter) { return filter.matches(params); });
+}
 
 Request parse_command_line(const std::vector<Benchmark>& benchmarks, int argc, const char* const* argv) {
     Request request;

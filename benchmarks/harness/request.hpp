@@ -18,6 +18,10 @@ struct Settings {
     Fault fault = Fault::none;
     int fault_at = 0;  // which of a case's measurements
     Params options;    // the benchmark's own
+    std::vector<CaseFilter> always_measured;
+
+    // Whether the budget may skip this case, or some of its metrics.
+    [[nodiscard]] bool may_leave_out(const Params& params) const;
 };
 
 struct Request {

@@ -129,7 +129,9 @@ class Runner {
     void attempt(Case& c) {
         const bool on_gpu = benchmark_.footprint(c.params(), c.ranks(), c.rank()).needs_gpu;
         skip_if(on_gpu && !world_.ranks[c.rank()].gpu ? world_.gpu_problem() : "");
-        skip_if(forecast_.objection(c.params(), request_.settings.budget));
+        if (request_.settings.may_leave_out(c.params())) {
+            skip_if(forecast_.objection(c.params(), request_.settings.budget));
+        }
         // No rank starts a case that another has to skip.
         team_.barrier();
         warn_of_conditions(c, on_gpu);

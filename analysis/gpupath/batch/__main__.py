@@ -9,7 +9,7 @@ from pathlib import Path
 from gpupath import allocation, bench, processes
 from gpupath.batch import acceptance, launcher, scaling
 from gpupath.batch.job import Job, default_folder, ranks_per_node
-from gpupath.errors import Refusal
+from gpupath.errors import Refusal, exit_status
 
 
 def _suite(arguments: Sequence[str]) -> int:
@@ -71,11 +71,7 @@ def _run(script: str, arguments: Sequence[str]) -> int:
 
 
 def main() -> int:
-    try:
-        return _run("".join(sys.argv[1:2]), sys.argv[2:])
-    except Refusal as refusal:
-        print(f"gpupath: {refusal}", file=sys.stderr)
-        return 2
+    return exit_status(lambda: _run("".join(sys.argv[1:2]), sys.argv[2:]))
 
 
 if __name__ == "__main__":

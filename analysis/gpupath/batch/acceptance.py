@@ -75,7 +75,8 @@ def run(job: Job, partners: int) -> int:
     if not doubt and not links.judged:
         text.append("The speed of the links was not judged, which takes three nodes.")
     text += verdicts.lines(faults, doubt)
-    (job.folder / "verdict.txt").write_text("".join(f"{line}\n" for line in text))
-    status = job.report()
-    print("", *text, sep="\n")
-    return status
+    try:
+        job.write("verdict.txt", "".join(f"{line}\n" for line in text))
+        return job.report()
+    finally:
+        print("", *text, sep="\n")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from gpupath import allocation, bench, launch, processes, reader, sites, suite
+from gpupath import allocation, bench, launch, outputs, processes, reader, sites, suite
 from gpupath.doctor import pci
 from gpupath.errors import Refusal
 from gpupath.journal import new_suite_id
@@ -65,6 +65,10 @@ class Job:
         results = read(sorted(self.records.rglob("*.jsonl")))
         results.mishaps += self.mishaps
         return results
+
+    def write(self, name: str, text: str) -> None:
+        with outputs.refusing_errors(self.folder):
+            outputs.write_text(self.folder / name, text)
 
     def report(self) -> int:
         # Matplotlib takes a second to import.

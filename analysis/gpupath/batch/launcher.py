@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from gpupath import allocation, bench, launch, processes
+from gpupath.redaction import redact
 
 TRIAL_SECONDS = 60
 # Whose ranks can only pass if they find each other.
@@ -38,7 +39,7 @@ def _first_that_works(hosts: Sequence[str]) -> str:
         status, output = processes.run([*launch.command(len(hosts), hosts=hosts), *_TRIAL], TRIAL_SECONDS)
         if status == 0:
             return plugin
-        said = [line for line in output.splitlines() if line.strip("- ") and "cpu binding" not in line]
+        said = [line for line in redact(output).splitlines() if line.strip("- ") and "cpu binding" not in line]
         said = [line for line in said if line.startswith("gpupath-bench:")] or said
         why = f"it hung for {TRIAL_SECONDS} s" if status is None else said[0] if said else f"status {status}"
         print(f"srun --mpi={plugin} does not work here: {why}", flush=True)

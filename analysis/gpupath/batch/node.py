@@ -10,8 +10,9 @@ import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from gpupath import allocation, bench, launch, processes
-from gpupath.errors import Refusal
+from gpupath import allocation, bench, launch, outputs, processes
+from gpupath.errors import Refusal, exit_status
+from gpupath.redaction import redact
 
 LAUNCH_SECONDS = 180
 FINDINGS_FILE = "node.json"
@@ -31,7 +32,7 @@ def _launch(file: Path, arguments: list[str], ranks: int, variables: dict[str, s
         command = [*launch.command(ranks), *arguments, f"--output={file}"]
         status, output = processes.run(command, LAUNCH_SECONDS, environment | variables)
     log = file.with_suffix(".txt")
-    log.write_text(output)
+    outputs.write_text(log, redact(output))
     ending = f"hung for {LAUNCH_SECONDS} s" if status is None else f"exited with {status}"
     return [] if status == 0 else [f"{file.stem} {ending}; see {log}"]
 
@@ -44,7 +45,7 @@ def examine(folder: Path, suite: str) -> Findings:
     try:
         gpus = bench.listing()["gpus"]
         found.gpus_usable = len(gpus)
-        common = [f"--suite={suite}", "--budget=1s"]
+        common = [f"--suite={suite}", "--budget=1s", "--always-measure=all"]
         copies = ["transfer", "--direction=h2d,d2h,d2d", "--memory=pinned,device", "--method=engine", "--bytes=64M"]
         for number, gpu in enumerate(gpus):
             alone = {"CUDA_VISIBLE_DEVICES": gpu["uuid"]}
@@ -57,13 +58,14 @@ def examine(folder: Path, suite: str) -> Findings:
     return found
 
 
-def main() -> None:
+def main() -> int:
     folder = Path(sys.argv[1], os.environ["SLURMD_NODENAME"])
     folder.mkdir(parents=True)
     with processes.exit_on_signals():
         found = examine(folder, sys.argv[2])
-    (folder / FINDINGS_FILE).write_text(json.dumps(asdict(found)) + "\n")
+    outputs.write_text(folder / FINDINGS_FILE, json.dumps(asdict(found)) + "\n")
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(exit_status(main))

@@ -47,6 +47,6 @@ def run(job: Job, axes: Sequence[str]) -> int:
             if status == 2 and not any(job.records.iterdir()):
                 return 2
     text = "\n".join(table(job.results())) + "\n"
-    (job.folder / "scaling.txt").write_text(text.lstrip())
     print(text, end="")
+    job.write("scaling.txt", text.lstrip())
     return job.report()

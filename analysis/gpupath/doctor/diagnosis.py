@@ -12,6 +12,7 @@ from gpupath.doctor.cures import Healer
 from gpupath.doctor.findings import Finding
 from gpupath.doctor.operations import HOST_SEND, Operation
 from gpupath.doctor.trials import Examiner, Trial
+from gpupath.redaction import WITHHELD
 
 TIMEOUT_SECONDS = 30
 # Wrong data is not among them: a skip would hide it.
@@ -31,7 +32,11 @@ class Diagnosis:
     def environment(self) -> dict[str, str]:
         """The user's settings as the ranks saw them, which leaves out the launcher's own and any secret."""
         seen = self.trials[0].record.get("environment", {})
-        return {name: value for name, value in seen.items() if os.environ.get(name) == value}
+        return {
+            name: value
+            for name, value in seen.items()
+            if name in os.environ and (os.environ[name] == value or WITHHELD in value)
+        }
 
     def variables(self) -> dict[str, str]:
         """What makes gpupath-bench skip the operations that fail, and run those that work."""

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from gpupath import bench, processes
+from gpupath.redaction import shown_value
 from gpupath.settings import USE_UCX, Settings
 
 
@@ -64,7 +65,7 @@ def _passed_over(cause: str) -> list[Suspect]:
 def _removals(names: list[str], output: str, cause: str) -> list[Suspect]:
     # UCX quotes what it cannot find, so those come first.
     names = sorted(names, key=lambda name: (f"'{os.environ[name]}'" not in output, name))
-    return [Suspect(cause.format(f"{name}={os.environ[name]}"), {name: None}) for name in names]
+    return [Suspect(cause.format(f"{name}={shown_value(name, os.environ[name])}"), {name: None}) for name in names]
 
 
 def of_start(output: str) -> list[Suspect]:

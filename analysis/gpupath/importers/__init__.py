@@ -3,28 +3,22 @@
 `read` is for every command that takes results.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from gpupath import reader
+from gpupath import inputs, reader
 from gpupath.errors import Refusal
+from gpupath.folders import Folder
 from gpupath.importers.given import Given
 from gpupath.importers.records import TOOLS, Record, records_of
+from gpupath.outputs import printable
 from gpupath.results import Results, Run
-from gpupath.units import counted, format_bytes
+from gpupath.units import format_bytes
 
 MOST_BYTES = 64 * 2**20
 Remark = Callable[[str], None]
+Converted = tuple[Path, list[Record]]
 _TOOLS = f"{', '.join(tool.name for tool in TOOLS[:-1])} or {TOOLS[-1].name}"
-
-
-def _is_ours(text: str) -> bool:
-    return bool(re.match(r'\s*\{[^\n]*"schema"', text))
-
-
-def _too_large(file: Path) -> bool:
-    return file.is_file() and file.stat().st_size > MOST_BYTES
 
 
 def _whole(file: Path, text: str) -> str:
@@ -37,11 +31,9 @@ def _whole(file: Path, text: str) -> str:
 
 def _converted(file: Path, text: str, given: Given) -> list[Record]:
     """A file with nothing to show is refused, with the cause where there is one."""
-    if _is_ours(_whole(file, text)):
+    if reader.holds_records(file, _whole(file, text)):
         raise Refusal(f"{file} holds gpupath's records already")
-    records = records_of(file, text, given)
-    if not records and file.suffix in (".gz", ".tgz", ".xz", ".bz2", ".zst", ".zip"):
-        raise Refusal(f"{file} is compressed; unpack it first")
+    records = records_of(Path(printable(file)), text, given)
     if not any(record["record"] == "case" for record in records):
         raise Refusal(
             records[0]["source"]["trouble"] if records else f"{file} holds no records, and no output of {_TOOLS}"
@@ -49,49 +41,66 @@ def _converted(file: Path, text: str, given: Given) -> list[Record]:
     return records
 
 
-def _in_folder(folder: Path, given: Given, remark: Remark) -> Iterator[tuple[Path, list[Record]]]:
-    visible = (file for file in folder.rglob("*") if not any(p.startswith(".") for p in file.relative_to(folder).parts))
-    files = sorted(file for file in visible if file.is_file())
-    others = []
-    for file in files:
-        if not _too_large(file) and (records := records_of(file, reader.text_of(file), given)):
-            yield file, records
-        else:
-            others.append(str(file.relative_to(folder)))
-    if len(others) == len(files):
-        raise Refusal(f"{folder} holds no .jsonl files, and no output of {_TOOLS}")
-    if others:
-        some = ", ".join(others[:3]) + (" ..." if len(others) > 3 else "")
-        why = f"with no tool's output or over {format_bytes(MOST_BYTES)}"
-        remark(f"passed over {counted(len(others), 'file')} in {folder}, {why}: {some}")
+def _in_folder(file: Path, head: str, folder: Folder, given: Given) -> list[Record]:
+    text = inputs.text_of(file, MOST_BYTES + 1) if len(head) == reader.HEAD else head
+    records = records_of(Path(printable(file)), head if len(text) > MOST_BYTES else text, given)
+    if records:
+        # A log that is too long may hide a failure.
+        _whole(file, text)
+    elif len(text) > MOST_BYTES:
+        folder.pass_over(file, f"over {format_bytes(MOST_BYTES)}")
+    else:
+        folder.pass_over(file, "with no records and no tool's output")
+    return records
 
 
-def convert(paths: Iterable[Path], given: Given, remark: Remark) -> Iterator[tuple[Path, list[Record]]]:
-    """Each file with its records. In a folder, files of other kinds are passed over, and `remark` is told."""
+def _convert_folder(path: Path, given: Given, remark: Remark, problems: list[str]) -> Iterator[Converted]:
+    folder, any_found = Folder(path), False
+    for file in folder.files():
+        try:
+            if reader.holds_records(file, head := inputs.text_of(file, reader.HEAD)):
+                folder.pass_over(file, "with gpupath's records already")
+            elif records := _in_folder(file, head, folder, given):
+                any_found = True
+                yield file, records
+        except Refusal as refusal:
+            folder.problems.append(str(refusal))
+    for line in folder.remarks():
+        remark(line)
+    if not any_found:
+        raise Refusal(folder.problems[0] if folder.problems else f"{path} holds no output of {_TOOLS}")
+    problems += folder.problems
+
+
+def convert(paths: Iterable[Path], given: Given, remark: Remark, problems: list[str]) -> Iterator[Converted]:
+    """Each log with its records. `remark` is told what was passed over in a folder, and `problems` the damage."""
     for path in paths:
         if path.is_dir():
-            yield from _in_folder(path, given, remark)
+            yield from _convert_folder(path, given, remark, problems)
         else:
-            yield path, _converted(path, reader.text_of(path, MOST_BYTES + 1), given)
+            yield path, _converted(path, inputs.text_of(path, MOST_BYTES + 1), given)
 
 
 def read(paths: Iterable[Path | str], remark: Remark = lambda _: None, given: Given | None = None) -> Results:
-    """As `reader.read`, and other tools' files too. Of a folder with .jsonl files, only those are read."""
-    given = given or Given()
-    runs: list[Run] = []
-    mishaps: list[str] = []
-    unstarted: list[str] = []
+    """As `reader.read`, and other tools' files too. `remark` is told each of the results' remarks."""
+    given, collector = given or Given(), reader.Collector()
+
+    def log(file: Path, head: str, folder: Folder) -> list[Run]:
+        return reader.runs_of(file, _in_folder(file, head, folder, given))
+
     for path in map(Path, paths):
-        if any(path.rglob("*.jsonl")) if path.is_dir() else path.suffix == ".jsonl":
-            own = reader.read([path])
-            runs += own.runs
-            mishaps += own.mishaps
-            unstarted += own.unstarted
-        elif path.is_dir():
-            runs += (run for file, records in _in_folder(path, given, remark) for run in reader.runs_of(file, records))
+        if path.is_dir():
+            collector.add_folder(path, log, f", and no output of {_TOOLS}")
+        elif reader.named_as_records(path):
+            collector.found.runs += collector.runs_in(path)
         # Read once, since it may be a pipe.
-        elif _is_ours(text := reader.text_of(path, MOST_BYTES + 1)):
-            runs += reader.read_file(path) if path.is_file() else reader.read_text(path, _whole(path, text))
+        elif not reader.holds_records(path, text := inputs.text_of(path, MOST_BYTES + 1)):
+            collector.found.runs += reader.runs_of(path, _converted(path, text, given))
+        elif path.is_file():
+            collector.found.runs += collector.runs_in(path)
         else:
-            runs += reader.runs_of(path, _converted(path, text, given))
-    return Results(reader.distinct(runs), mishaps, unstarted)
+            collector.found.runs += reader.read_text(path, _whole(path, text))
+    results = collector.results()
+    for line in results.remarks:
+        remark(line)
+    return results

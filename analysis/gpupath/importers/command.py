@@ -20,14 +20,15 @@ def run(paths: list[Path], output: Path, given: Given, remark: Remark, *, overwr
         raise Refusal(f"--output {output} would not be taken for results; end its name in .jsonl")
     outputs.check_new(output, overwrite=overwrite)
     # A copy of a file has the same runs.
-    found = {records[0]["run"]: (file, records) for file, records in convert(paths, given, remark)}
+    damaged: list[str] = []
+    found = {records[0]["run"]: (file, records) for file, records in convert(paths, given, remark, damaged)}
     if output.exists() and any(output.samefile(file) for file, _ in found.values()):
         raise Refusal(f"--output {output} is one of the files to import")
     for name in sorted(given.values.keys() - given.used):
         remark(f"{name} was not used: the files give it themselves, or it does not fit their tests")
     lines = "".join(json.dumps(record) + "\n" for _, records in found.values() for record in records)
     outputs.write_output(output, lines, overwrite=overwrite)
-    return Results([run for file, records in found.values() for run in reader.runs_of(file, records)])
+    return Results([run for file, records in found.values() for run in reader.runs_of(file, records)], damaged)
 
 
 def summary(results: Results, output: Path) -> Iterator[str]:

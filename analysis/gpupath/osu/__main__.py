@@ -4,10 +4,9 @@ import argparse
 import re
 import sys
 from pathlib import Path
-from typing import TextIO
 
-from gpupath import launch
-from gpupath.errors import Refusal
+from gpupath import launch, outputs
+from gpupath.errors import Refusal, exit_status
 from gpupath.osu import placement, programs, run
 from gpupath.osu.records import Recorder
 from gpupath.processes import exit_on_signals
@@ -64,19 +63,12 @@ def _obstacle(program: programs.Program, memory: str, ranks: placement.Ranks) ->
     return ""
 
 
-def _create(file: Path) -> TextIO:
-    try:
-        return file.open("x")
-    except OSError as error:
-        raise Refusal(f"cannot write --output {file}: {error.strerror}") from None
-
-
 def _run(given: argparse.Namespace) -> None:
     program = _program(given.test)
     launcher = programs.launcher(program, given.our_launcher, one_node=given.one_node)
     with launch.node_for(2, one_node=given.one_node) as environment:
         ranks = placement.survey(launcher, environment, given.timeout)
-        with _create(given.output) as file:
+        with outputs.streamed_records(given.output) as file:
             recorder = Recorder(file, given.test, given.memory, ranks, mps="CUDA_MPS_PIPE_DIRECTORY" in environment)
             recorder.begin(given.suite, ["python", "-m", "gpupath.osu", *sys.argv[1:]], program.mpi, given.bytes)
             obstacle = _obstacle(program, given.memory, ranks)
@@ -99,11 +91,11 @@ def main() -> int:
     try:
         with exit_on_signals():
             _run(given)
-    except (Refusal, run.Failure) as error:
+    except run.Failure as error:
         print(f"gpupath: {error}", file=sys.stderr)
-        return 2 if isinstance(error, Refusal) else 1
+        return 1
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(exit_status(main))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import secrets
 from collections import Counter
 from datetime import datetime, timezone
@@ -11,10 +10,8 @@ from typing import Any, TextIO
 from gpupath import __version__
 from gpupath.osu import output, placement
 from gpupath.reader import SCHEMA
+from gpupath.redaction import chosen_environment, redact
 from gpupath.results import Params
-
-_RELEVANT = re.compile(r"(UCX|OMPI_MCA|CUDA|NCCL|MPICH|MV2|MVP|GDRCOPY|GPUPATH)_|SLURM_JOB_(ID|NODELIST)$")
-_SECRET = re.compile("TOKEN|KEY|PASS|SECRET|CRED|AUTH|PRECONDITION|_URI", re.IGNORECASE)
 
 
 def params_of(test: str, memory: str, size: int) -> Params:
@@ -42,9 +39,9 @@ class Recorder:
             suite=suite or self._id,
             started=f"{self._started:%Y-%m-%dT%H:%M:%SZ}",
             version=__version__,
-            command=command,
+            command=[redact(word) for word in command],
             mpi=mpi,
-            environment={k: v for k, v in sorted(os.environ.items()) if _RELEVANT.match(k) and not _SECRET.search(k)},
+            environment=chosen_environment(os.environ),
             ranks=self._ranks,
         )
         self._write("plan", benchmark="osu", cases=[params_of(self._test, self._memory, size) for size in sizes])
@@ -55,7 +52,7 @@ class Recorder:
         self._write("case", benchmark="osu", shape=placement.shape(self._ranks), params=params, status=status, **fields)
 
     def measured(self, size: int, row: output.Row, iterations: int, command: str) -> None:
-        evidence = {"tool": f"OSU {row.table.version}".strip(), "command": command, "transport": "unknown"}
+        evidence = {"tool": f"OSU {row.table.version}".strip(), "command": redact(command), "transport": "unknown"}
         self._case(
             size,
             "ok",
@@ -66,7 +63,7 @@ class Recorder:
         )
 
     def unmeasured(self, size: int, status: str, reason: str) -> None:
-        self._case(size, status, reason=reason, verified=False, metrics={})
+        self._case(size, status, reason=redact(reason), verified=False, metrics={})
 
     def end(self) -> None:
         self._write("end", **{status: self._counts[status] for status in ("ok", "skipped", "failed")})

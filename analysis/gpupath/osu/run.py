@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from gpupath.osu import output
 from gpupath.osu.programs import PROGRAMS
 from gpupath.osu.records import Recorder
-from gpupath.processes import GRACE_SECONDS
+from gpupath.processes import GRACE_SECONDS, ending_with_parent
 
 # OSU has no time budget, and takes long to check large messages. So each range of sizes is a launch with a count
 # of its own: the largest size, then the round trips and the windows that stand for a budget of one second.
@@ -58,7 +58,12 @@ def _lines(command: list[str], environment: Mapping[str, str], seconds: float) -
         raise Failure(f"it printed no row for {seconds:g} s")
 
     job = subprocess.Popen(
-        command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        preexec_fn=ending_with_parent(),
     )
     signal.signal(signal.SIGALRM, give_up)
     try:

@@ -7,11 +7,10 @@ import json
 import re
 import socket
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
-from gpupath import bench
-from gpupath.errors import Refusal
+from gpupath import bench, outputs
+from gpupath.errors import Refusal, exit_status
 from gpupath.processes import exit_on_signals
 from gpupath.tango import url_of
 from gpupath.units import format_quantity
@@ -71,17 +70,14 @@ def _client(given: argparse.Namespace) -> int:
 
     request = Request(given.url, given.channel, given.memory, given.budget / 1e6, given.suite, bool(given.inject))
     settings = {name: value for name in ("edge", "slots", "period_us") if (value := getattr(given, name)) is not None}
-    with exit_on_signals(), ExitStack() as undo:
-        if given.output:
-            try:
-                given.output.touch(exist_ok=False)
-            except OSError as error:
-                raise Refusal(f"cannot write --output {given.output}: {error.strerror}") from None
-            undo.callback(given.output.unlink)
+    if given.output:
+        outputs.check_records_name(given.output)
+        outputs.check_new(given.output)
+        outputs.check_writable(given.output)
+    with exit_on_signals():
         records = pull(request, settings)
         if given.output:
-            given.output.write_text(records)
-        undo.pop_all()
+            outputs.write_output(given.output, records)
 
     (case,) = (record for record in map(json.loads, records.splitlines()) if record["record"] == "case")
     if not case["verified"]:
@@ -95,14 +91,10 @@ def _client(given: argparse.Namespace) -> int:
 
 def main() -> int:
     given = _arguments()
-    try:
-        if importlib.util.find_spec("tango") is None:
-            raise Refusal("PyTango is not installed; install gpupath's tango extra, as with pip install '.[tango]'")
-        return _device(given) if given.role == "device" else _client(given)
-    except Refusal as refusal:
-        print(f"gpupath: {refusal}", file=sys.stderr)
-        return 2
+    if importlib.util.find_spec("tango") is None:
+        raise Refusal("PyTango is not installed; install gpupath's tango extra, as with pip install '.[tango]'")
+    return _device(given) if given.role == "device" else _client(given)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(exit_status(main))

@@ -6,8 +6,7 @@ from datetime import date
 from pathlib import Path
 from statistics import median
 
-from gpupath import bench
-from gpupath.errors import Refusal
+from gpupath import bench, outputs
 from gpupath.settings import as_shell
 from gpupath.tune.candidates import name_of
 from gpupath.tune.decision import Speedup
@@ -76,7 +75,7 @@ def script(tuning: Tuning) -> str:
     run = next(iter(tuning.first.cases.values())).run
     hosts = " and ".join(dict.fromkeys(rank["host"] for rank in run.ranks))
     own = [name for name in run.environment if name.startswith(("UCX_", "OMPI_MCA_", "GPUPATH_CHUNK"))]
-    start = shlex.join(f"{name}={os.environ[name]}" for name in own if name in os.environ)
+    start = shlex.join(f"{name}={run.environment[name]}" for name in own if name in os.environ)
     comments = [
         f"Written by gpupath tune {shlex.join(tuning.workload.arguments()[1:])}",
         f"on {hosts} with {bench.listing()['mpi']['library']}, {date.today()}.",
@@ -91,22 +90,6 @@ def script(tuning: Tuning) -> str:
 
 def check_output(file: Path, overwrite: bool) -> None:
     """Refuses before the budget is spent."""
-    if os.path.isdir(file):  # noqa: PTH112 - Path's own raises for a name that is too long
-        raise Refusal(f"--output {file} is a folder; name a file")
-    existed = os.path.lexists(file)
-    if existed and not overwrite:
-        raise Refusal(f"--output {file} exists; choose another name, or add --overwrite")
-    try:
-        file.open("a").close()
-        if not existed:
-            file.unlink()
-    except OSError as error:
-        raise Refusal(f"cannot write to --output {file}: {error.strerror}") from None
-
-
-def write_output(file: Path, text: str, overwrite: bool) -> None:
-    try:
-        with file.open("w" if overwrite else "x", encoding="utf-8", errors="replace") as stream:
-            stream.write(text)
-    except OSError as error:
-        raise Refusal(f"cannot write to --output {file}: {error.strerror}") from None
+    outputs.check_format(file, "a script for a shell, so end its name in .sh")
+    outputs.check_new(file, overwrite=overwrite)
+    outputs.check_writable(file)
