@@ -26,15 +26,15 @@ def runs(*figures, metric="latency"):
     st.lists(st.floats(1, 1.5) | st.floats(1e-3, 1e4), min_size=1, max_size=8),
     st.sampled_from(["latency", "bandwidth"]),
 )
-def test_a_reference_passes_its_own_runs_and_fails_half_the_speed(figures, metric):
+def test_a_reference_passes_its_own_runs_and_fails_under_a_third_of_the_speed(figures, metric):
     said = []
     made = baseline.make(runs(*figures, metric=metric), remark=said.append)
     assert problems(runs(*figures, metric=metric), made, gpus=False) == []
     own = [reference for reference in made if reference.params["bytes"] == 8]
     assert bool(own) != any("bytes=8 B" in line for line in said)
     for reference in own:
-        halved = reference.value * (2 if metric == "latency" else 0.5)
-        assert len(problems(runs(halved, metric=metric), made, gpus=False)) == 1
+        slow = reference.value * (3.01 if metric == "latency" else 0.33)
+        assert len(problems(runs(slow, metric=metric), made, gpus=False)) == 1
 
 
 def test_runs_that_differ_manyfold_give_no_reference_and_are_named():
@@ -52,6 +52,7 @@ def test_runs_that_differ_manyfold_give_no_reference_and_are_named():
 
 def test_a_wide_bound_is_drawn_in_and_a_wide_tolerance_is_granted():
     assert baseline.make(runs(10, 10, 13))[0].upper == 19
+    assert 20 < baseline.make(runs(10, 15))[0].upper < 30
     made = baseline.make(runs(10, 10), tolerance=200)
     assert made[0].upper == 30
     assert "would pass at half the speed" in baseline.remarks(made)[0]

@@ -17,7 +17,7 @@ from gpupath.results import Results
 from gpupath.summary import summarise
 from gpupath.tune.search import Failure
 from gpupath.warning_codes import EFFECTS
-from made_up import launch, p2p
+from made_up import case_of, launch, p2p
 from support import ROOT, STORED
 from test_references import COPY, problems, stored, together
 from test_tune_rules import Machine
@@ -78,6 +78,16 @@ def test_a_rival_does_not_win_because_the_winner_was_throttled():
     assert advice() == ["`ipc` from 8 B to 512 B"]
     assert advice(64) == ["`ipc` from 8 B to 512 B; not compared at 64 B (throttled)"]
     assert advice(8, 64, 512) == []
+
+
+def test_a_throttled_gpu_does_not_lose_a_size_to_the_cpu():
+    cases = [
+        case_of("matrix", {"op": "invert", "kernel": kernel, "n": n}, ["throttled"] * (time == 99), cycle=time)
+        for kernel, times in (("lapack", (2, 4, 8)), ("cusolver", (1, 2, 99)))
+        for n, time in enumerate(times, start=1)
+    ]
+    (line,) = headlines(Results([launch(cases)]))
+    assert line.endswith("the GPU wins from n = 1 to 2; some sizes are left out (throttled)")
 
 
 @pytest.mark.parametrize("sharing", [[], ["busy-gpu"], ["shared-core"]])

@@ -18,9 +18,9 @@ TOLERANCE, TOLERANCE_OF_ONE_RUN = 10, 25
 DEVIATIONS = 4
 # The most that the spread of other figures may widen a steady figure's bound.
 _MOST_BORROWED = math.log(1.5)
-#: The furthest that a bound lies from its value, as a factor, so that half the speed fails.
-WIDEST = 1.9
-# A bound that is drawn in to that must still lie so many deviations beyond the worst run.
+#: Factors from the value. A bound is drawn in to the first, so that half the speed fails. It never passes the second.
+WIDE, WIDEST = 1.9, 3
+# It is drawn in no nearer to the worst run than so many deviations.
 _FEWEST_DEVIATIONS = 2
 # By reason, what got no reference.
 Omissions = dict[str, list[str]]
@@ -94,10 +94,11 @@ def _reference(figure: _Figure, typical_spread: float, tolerance: float | None) 
     # From here on in logarithms, as distances from the middle towards the slow side.
     sign = -1 if higher_is_better(unit) else 1
     worst, least = max(sign * math.log(value / middle) for value in values), math.log1p(tolerance / 100)
-    # A tolerance that asks for more than the widest is granted.
-    widest = max(math.log(WIDEST), least + _MOST_BORROWED)
-    if worst + max(least, _FEWEST_DEVIATIONS * figure.spread) > widest:
+    nearest = worst + max(least, _FEWEST_DEVIATIONS * figure.spread)
+    # A tolerance that asks for more is granted.
+    if nearest > max(math.log(WIDEST), least + _MOST_BORROWED):
         return None
+    widest = max(nearest, math.log(WIDE))
     # A few runs can agree by luck, so the spread of like figures counts too.
     margin = max(least, DEVIATIONS * figure.spread, min(DEVIATIONS * typical_spread, _MOST_BORROWED))
     value, bound = (float(f"{middle * math.exp(sign * far):.5g}") for far in (0, min(worst + margin, widest)))
@@ -146,5 +147,5 @@ def remarks(made: list[Reference]) -> list[str]:
     if single:
         lines.append(f"{counted(single, 'reference')} had one run, which shows no spread; give three runs or more.")
     if loose:
-        lines.append(f"{counted(loose, 'reference')} would pass at half the speed; lower --tolerance.")
+        lines.append(f"{counted(loose, 'reference')} would pass at half the speed; quieter runs give tighter bounds.")
     return lines

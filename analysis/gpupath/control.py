@@ -8,7 +8,7 @@ from gpupath.advice import clearly_beats
 from gpupath.plots import contender_of as contender_of
 from gpupath.results import Case, Metric, Results
 from gpupath.units import format_quantity
-from gpupath.warning_codes import among_unspoiled
+from gpupath.warning_codes import among_unspoiled, sizes_left_out
 
 RINGS = ("inputs", "outputs", "modes")
 
@@ -88,6 +88,7 @@ def headlines(results: Results) -> Iterator[str]:
             outcome = (
                 f"beats one CPU core from {first} inputs" + (f", and not at {last_loss}" if last_loss else "")
                 if first
-                else f"does not beat one CPU core at {last_loss} inputs, the most compared"
+                else f"does not beat one CPU core at {last_loss} inputs, the most that ran"
             )
-            yield f"Control loop, {outputs} outputs, {modes} modes: the GPU {outcome}"
+            alike = (case for case in plain if (case.params["outputs"], case.params["modes"]) == (outputs, modes))
+            yield f"Control loop, {outputs} outputs, {modes} modes: the GPU {outcome}{sizes_left_out(alike)}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gpupath.results import Case, Metric, Results
 from gpupath.units import counted
-from gpupath.warning_codes import among_unspoiled
+from gpupath.warning_codes import among_unspoiled, sizes_left_out
 
 
 def on_cpu(case: Case) -> bool:
@@ -71,7 +71,7 @@ class Race:
         if gains[most] <= 1 < max(gains.values()):
             return f"the GPU wins at some sizes, but the CPU wins at the largest, n = {most}"
         sizes = f"from n = {least} to {most}" if least < most else f"at n = {most}"
-        return f"they do not cross within the sizes compared: the {'GPU' if gains[most] > 1 else 'CPU'} wins {sizes}"
+        return f"they do not cross within the sizes run: the {'GPU' if gains[most] > 1 else 'CPU'} wins {sizes}"
 
     def baseline(self) -> str:
         cases = self._best(cpu=True).values()
@@ -99,4 +99,4 @@ def races(results: Results) -> list[Race]:
 
 
 def headlines(results: Results) -> Iterator[str]:
-    return filter(None, (race.unspoiled().verdict() for race in races(results)))
+    return (line + sizes_left_out(race.cases) for race in races(results) if (line := race.unspoiled().verdict()))

@@ -113,7 +113,7 @@ def judge(results: Results, given: Sequence[Reference], *, gpus: bool, whole: bo
         rest = f" {counted(len(others), 'case')} had none, and rest on {checks}." if others else ""
         basis = f"The verdict rests on data checks and {counted(len(used), 'reference')}.{rest}"
         if loose := sum(reference.loose for reference in used):
-            basis += f" {counted(loose, 'reference')} would pass at half the speed; make new ones."
+            basis += f" {counted(loose, 'reference')} would pass at half the speed."
     if obstacles:
         why = spoiled_by(obstacles, own_gpus=True)
         basis += f" {counted(len(obstacles), 'case')} could not be held to a ceiling ({why})."

@@ -85,6 +85,11 @@ def spoiled_by(cases: Iterable[Case], *, own_gpus: bool = False) -> str:
     return " and ".join(code for code in _SPOILING if code in found)
 
 
+def sizes_left_out(cases: Iterable[Case]) -> str:
+    """To end a conclusion about a range of sizes with, or nothing."""
+    return f"; some sizes are left out ({why})" if (why := spoiled_by(cases)) else ""
+
+
 def unspoiled(cases: Iterable[Case]) -> list[Case]:
     return [case for case in cases if not spoilers(case)]
 
