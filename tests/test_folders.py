@@ -95,7 +95,7 @@ def test_what_holds_no_results_is_named_and_refuses_nothing(folder, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     page, remarks = (tmp_path / "out/report.html").read_text(), package.load(folder).attrs["remarks"]
     for name in (*strangers, "pipe", "gone", "old.tar.gz"):
-        assert (name in done.stderr, name in page, name in "".join(remarks)) == (True, True, True)
+        assert (name in done.stdout, name in page, name in "".join(remarks)) == (True, True, True)
     assert gpupath("baseline", folder, "--output", tmp_path / "references.json").returncode == 0
 
 

@@ -215,7 +215,7 @@ def report(
     from gpupath import importers
 
     outputs.check_folder(output)
-    _finish(importers.read(results, _remark), output)
+    _finish(importers.read(results), output)
 
 
 @app.command("import")
