@@ -1,13 +1,12 @@
 """Other tools' output as records. osu-7.5.txt and ucx_perftest.txt are from real runs, and the rest is made up."""
 
 import csv
-import gzip
 import json
 import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from gpupath import baseline, importers, reader
@@ -17,26 +16,9 @@ from gpupath.figures.imported import draw_imported
 from gpupath.importers import command
 from gpupath.importers.given import Given, parse
 from gpupath.importers.records import records_of
-from gpupath.results import Results
 from gpupath.tables import table_of
-from support import ROOT, STORED, gpupath
-
-DATA = ROOT / "tests/data/import"
-TEXTS = {file.name: file.read_text() for file in sorted(DATA.iterdir())}
-MIB = 2**20 / 1e9
-
-
-def read(text, told=None):
-    return Results(reader.runs_of(Path("log"), records_of(Path("log"), text, told or Given())))
-
-
-def figures(text):
-    return [(c.benchmark, c.params, c.status, {n: m.value for n, m in c.metrics.items()}) for c in read(text).cases]
-
-
-def only(results, **params):
-    (case,) = (case for case in results.cases if params.items() <= case.params.items())
-    return case
+from importing import DATA, MIB, TEXTS, figures, only, read
+from support import STORED, gpupath
 
 
 @pytest.mark.parametrize(
@@ -57,8 +39,15 @@ def only(results, **params):
         (
             "ucx_perftest.txt",
             {"test": "tag_match_latency", "bytes": 64},
-            {"latency": 0.028, "bandwidth": 2216.45 * MIB},
+            {"latency": 1e6 / 36314320, "bandwidth": 2216.45 * MIB},
         ),
+        ("imb.txt", {"test": "sendrecv", "bytes": 2**20}, {"latency": 199, "bandwidth": 10.48576}),
+        ("imb.txt", {"test": "barrier", "bytes": 0}, {"latency": 2.5}),
+        ("imb.txt", {"test": "uniband", "bytes": 1}, {"bandwidth": 0.001234567, "rate": 1234567}),
+        ("imb.txt", {"test": "iallreduce"}, {"latency": 5, "overall": 8, "overlap": 42}),
+        ("nccl-tests.json", {"test": "all_reduce", "bytes": 2**20}, {"latency": 50, "bandwidth": 31.45728}),
+        ("p2p-sample.txt", {"test": "latency", "row": 1}, {"latency": 2.6, "cpu_time": 1.9}),
+        ("p2p-sample.txt", {"peer_access": "disabled", "row": 0, "column": 1}, {"bandwidth": 20.5}),
         ("gdrcopy.txt", {"test": "gdr_copy_to_mapping", "bytes": 2}, {"latency": 0.11}),
         ("gdrcopy.txt", {"test": "read", "bytes": 65536}, {"bandwidth": 512.5 * MIB}),
     ],
@@ -73,6 +62,7 @@ def test_every_row_is_a_case_and_only_the_tools_own_check_validates_it():
     assert {name: (len(each.cases), sum(c.verified for c in each.cases)) for name, each in found.items()} == {
         **{"gdrcopy.txt": (4, 0), "nccl-tests.txt": (5, 5), "nvbandwidth.json": (9, 0), "nvbandwidth.txt": (8, 0)},
         **{"osu-7.5.txt": (14, 9), "osu-old.txt": (8, 0), "perftest.txt": (4, 0), "ucx_perftest.txt": (10, 0)},
+        **{"imb.txt": (8, 0), "nccl-tests.json": (2, 2), "p2p-sample.txt": (12, 0)},
     }
     assert [run.gap() for each in found.values() for run in each.runs if run.gap()] == []
     assert found["nccl-tests.txt"].cases[0].shape == {"ranks": 2, "nodes": 2, "gpus": 2}
@@ -173,6 +163,14 @@ def test_runs_that_print_at_once_are_kept_apart_by_their_labels_or_refused():
         ("perftest.txt", " 1024  ", "words 1024 ", 0, "log:7: this run of perftest is incomplete: a damaged row"),
         ("osu-old.txt", "16  ", "words 16 ", 0, "log:9: this run of OSU 5.6 is incomplete: a damaged row"),
         ("ucx_perftest.txt", "Final:", "[thread 0]", 0, "before the final row"),
+        ("imb.txt", "10485.76", "10485", 0, "log:17: this run of Intel MPI Benchmarks 2021.7 is incomplete: a damaged"),
+        ("imb.txt", "# All processes", "", 0, "its output ends here, before 'All processes entering MPI_Finalize'"),
+        ("nccl-tests.json", '"nwrong":0.000000', '"nwrong":3.000000', 1, "log:1: wrong data, by nccl-tests' own"),
+        ("nccl-tests.json", '"okay":"true"', '"okay":"false"', 2, "does not say in which row"),
+        ("nccl-tests.json", '"unchecked"', '"false"', 0, "failed: its average bus bandwidth, 15.7 GB/s, is below"),
+        ("nccl-tests.json", '"out_of_bounds"', '"other"', 0, "its JSON ends after size 1048576, without the footer"),
+        ("nccl-tests.json", "50.000000", '"nan"', 0, "it has the figure nan"),
+        ("p2p-sample.txt", "47.00 1510.00", "47.00", 0, "log:16: this run of p2pBandwidthLatencyTest is incomplete"),
         ("gdrcopy.txt", "512.5MB/s", "512", 0, "log:13: this run of GDRCopy is incomplete: a damaged row"),
     ],
 )
@@ -187,10 +185,15 @@ def test_a_file_cut_anywhere_gives_no_other_figure(name):
     text = TEXTS[name]
     whole = [metrics for _, _, _, metrics in figures(text)]
     # Cuts at the ends of lines are the ones that can leave a shorter number.
-    for end in {line.end() - back for line in re.finditer(r"(?m)\d.*$", text) for back in (0, 1, 2, 4)}:
+    ends = {line.end() - back for line in re.finditer(r"(?m)\d.*$", text) for back in (0, 1, 2, 4)}
+    counts = set()
+    for end in {*ends, *range(0, len(text), 97), len(text)}:
         results = read(text[:end])
         found = [{name: metric.value for name, metric in case.metrics.items()} for case in results.cases]
-        assert all(own == theirs or not theirs for own, theirs in zip(found, whole, strict=False))
+        assert len(found) <= len(whole)
+        assert all(own.items() <= theirs.items() for own, theirs in zip(found, whole, strict=False) if theirs)
+        counts.add(len(found))
+    assert {0, len(whole)} <= counts
 
 
 _JUNK = st.sampled_from([*'09.,-e#|\n "[]{}:٣²', "N/A", "nan", "9" * 400, "null", "Final:", "# size count ", "#bytes "])
@@ -205,8 +208,12 @@ def test_any_damage_gives_records_that_can_be_read(text, edits):
         place = int(share * len(text))
         text = text[:place] + junk + text[place + length :]
     records = records_of(Path("log"), text, Given())
-    for run in reader.read_text(Path("out"), "\n".join(map(json.dumps, records))) if records else []:
-        assert run.ended or re.match(r"log:\d+: ", run.gap())
+    # Damage that leaves no header gives no records, and such examples do not count.
+    assume(records)
+    runs = reader.read_text(Path("out"), "\n".join(map(json.dumps, records)))
+    assert len(runs) == sum(record["record"] == "run" for record in records) > 0
+    for run in runs:
+        assert (run.ended and run.cases) or re.match(r"log:\d+: ", run.gap())
 
 
 def test_the_user_fills_only_what_a_file_leaves_open():
@@ -261,12 +268,6 @@ def test_a_refused_import_leaves_the_output_alone(tmp_path, content, message):
     assert output.read_text() == "earlier"
 
 
-def test_a_compressed_log_is_named_as_such(tmp_path):
-    (file := tmp_path / "log.gz").write_bytes(gzip.compress(TEXTS["osu-old.txt"].encode()))
-    with pytest.raises(Refusal, match="is compressed"):
-        importers.read([str(file)])
-
-
 def test_a_validated_line_does_not_cross_a_size_with_wrong_data():
     rows = "1  1.00  Pass\n2  1.10  Fail\n4  1.20  Pass\n"
     results = read(f"# OSU MPI Latency Test v7.5\n# Size       Avg Latency(us)        Validation\n{rows}")
@@ -290,7 +291,7 @@ def test_unchecked_figures_are_drawn_and_never_count_as_verified():
     assert (len(results.imported()), len(results.good("osu")), results.problems()) == (11, 3, [])
     lines = [line for _, figure in draw_imported(results.imported()) for axes in figure.axes for line in axes.lines]
     assert [(len(line.get_ydata()), line.get_linestyle()) for line in lines] == [(6, "--"), (2, "--"), (3, "-")]
-    with pytest.raises(Refusal, match="no case"):
+    with pytest.raises(Refusal, match="was not checked"):
         baseline.make(read(TEXTS["osu-old.txt"]))
 
 
@@ -301,7 +302,7 @@ def test_the_report_takes_a_folder_of_logs(tmp_path):
     done = gpupath("report", logs, "--output", tmp_path / "report")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Imported: 0 cases verified, 4 imported (0 validated by their tool)" in done.stdout
-    assert "passed over 1 file" in done.stderr
+    assert "job.sh" in done.stdout + done.stderr
     assert "<b>" not in (tmp_path / "report/report.html").read_text()
     assert (tmp_path / "report/figures/gdrcopy-imported.png").exists()
     with (tmp_path / "report/results.csv").open() as table:

@@ -23,7 +23,7 @@ _UNSAID = ("bytes", "path", "row", "column")
 
 def by_benchmark(results: Results) -> dict[str, list[Case]]:
     """Only plain names, since a figure's file is named after its benchmark."""
-    named = (case for case in results.imported() if re.fullmatch(r"[a-z_-]{1,40}", case.benchmark))
+    named = (case for case in results.imported() if re.fullmatch(r"[a-z0-9_-]{1,40}", case.benchmark))
     return grouped(named, lambda case: case.benchmark)
 
 
@@ -40,7 +40,9 @@ def _setting(case: Case) -> str:
 
 def _origin(case: Case) -> str:
     name = Path(str(case.run.source.get("file"))).name
-    return f"{name if len(name) <= 24 else name[:12] + '...' + name[-9:]}:{case.run.source.get('line')}"
+    place = f"{name if len(name) <= 24 else name[:12] + '...' + name[-9:]}:{case.run.source.get('line')}"
+    hosts = case.run.source.get("hosts")
+    return f"{place} ({str(hosts[0])[:24]})" if isinstance(hosts, list) and len(hosts) == 1 else place
 
 
 def _draw_curves(axes: Axes, metric: str, cases: list[Case]) -> None:

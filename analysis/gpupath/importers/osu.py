@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from gpupath.importers.model import Row, Table, Tool, runs_in, slug
-from gpupath.logs import Line
+from gpupath.importers.model import Row, Table, Tool, figure_of, metric, option, runs_in, slug
+from gpupath.logs import COMMAND, Line
 from gpupath.osu import output
 from gpupath.results import UNKNOWN, Params
+from gpupath.units import format_bytes
 
 # The tests that p2p has too, by their titles.
 _AS_IN_P2P = {
@@ -21,6 +22,10 @@ _ONE_SIDED = re.compile(r"MPI_|One Sided")
 _COLLECTIVE = re.compile(r"all_to_all|alltoall|gather|scatter|reduce|barrier|broadcast|collect")
 _PLACES = re.compile(r"(?:Send Buffer|Rank 0 Memory) on (\w+).* (?:Receive Buffer|Rank 1 Memory) on (\w+)")
 _MEMORIES = {"HOST": "pageable", "DEVICE": "device"}
+_PLACE_ARGUMENTS = {"H": "pageable", "D": "device", "M": "managed", "MD": "managed", "MH": "managed"}
+# The sizes at which the programs stop unless -m says otherwise.
+_LAST_SIZES = {"osu": 2**22, "osu-one-sided": 2**22, "osu-other": 2**22, "osu-collective": 2**20}
+_OF_ONE_SIZE = re.compile(r"barrier|fetch_and_op|compare_and_swap")
 _NOTES = {"Window creation": "window_creation", "Synchronization": "sync", "Datatype": "datatype"}
 
 
@@ -63,6 +68,10 @@ def _row(theirs: output.Row, params: Params) -> Row:
     row = Row(theirs.line, params | {"bytes": theirs.size or 0}, output.metrics(theirs), theirs.valid is True)
     if "Transmit Size" in theirs.figures:
         row.params["transmitted"] = int(theirs.figures["Transmit Size"])
+    if {"bandwidth", "rate"} <= row.metrics.keys() and theirs.size:
+        bandwidth = figure_of(row.metrics["bandwidth"]).refined(figure_of(row.metrics["rate"]).times(theirs.size / 1e9))
+        refined = metric(bandwidth, "GB/s", "mean")
+        row.metrics["bandwidth"] |= refined | {"mean": refined["value"]}
     if theirs.valid is False:
         row.fail("wrong data, by OSU's own validation")
     return row
@@ -81,34 +90,106 @@ def _check_sizes(table: Table) -> None:
             table.note_trouble(line, f"the rows between sizes {before} and {size} are missing or damaged")
 
 
+def _size(row: Row) -> int:
+    return int(row.params["bytes"])
+
+
+def _is_cut_row(table: Table, words: tuple[str, ...], *, last: bool) -> bool:
+    """Below a table, a line of numbers is its own only if it begins with the next size."""
+    sizes = [_size(row) for row in table.rows[-2:]]
+    if not sizes:
+        return True
+    factor = sizes[1] // sizes[0] if len(sizes) == 2 and sizes[0] else 2
+    following = str(sizes[-1] * factor or 1)
+    size = re.sub(r"[,.]|;.*", "", words[0])
+    return not table.ended and (size == following or (last and len(words) == 1 and following.startswith(size)))
+
+
+def _is_foreign(table: Table, row: Row, between: list[Line]) -> bool:
+    """Whether a row that other lines part from the table belongs to some other program."""
+    if not table.rows or not between:
+        return False
+    if any(line.text.startswith("#") for line in between):
+        return True
+    launched = any(COMMAND.match(line.text) or line.text.startswith("real ") for line in between)
+    last = _size(table.rows[-1])
+    return _size(row) <= last or ((launched or table.ended) and _size(row) != 2 * last)
+
+
+def _reached_default(table: Table) -> bool:
+    last = table.rows[-1]
+    return _size(last) == _LAST_SIZES[table.benchmark] or bool(_OF_ONE_SIZE.search(str(last.params["test"])))
+
+
 def _tables(lines: list[Line]) -> list[Table]:
     begun: dict[output.Table, tuple[Table, Params]] = {}
+    places = {line.number: at for at, line in enumerate(lines)}
+    closed: set[output.Table] = set()
     for item in output.parse(lines):
         if item.table not in begun:
             begun[item.table] = _begin(item.table, item.line if begun else lines[0].number)
         table, params = begun[item.table]
-        if isinstance(item, output.Trouble) and item.text.startswith("FAILED: "):
-            # The other rank's verdict on an atomic operation comes after a row that says "passed".
-            for row in (row for each, _ in begun.values() for row in each.rows):
-                row.fail(f"wrong data, by OSU's own validation on line {item.line}")
-        elif isinstance(item, output.Trouble):
-            table.note_trouble(item.line, item.text)
+        if item.table in closed:
+            continue
+        if isinstance(item, output.Trouble):
+            if item.text.startswith("FAILED: ") and "Validation" in item.table.columns:
+                # The other rank's verdict on an atomic operation comes after a row that says "passed".
+                for row in (row for each, _ in begun.values() for row in each.rows):
+                    row.fail(f"wrong data, by OSU's own validation on line {item.line}")
+            elif item.row and _is_cut_row(table, item.row, last=item.line == lines[-1].number):
+                table.note_trouble(item.line, item.text)
         elif (row := _row(item, params)).metrics:
-            table.rows.append(row)
+            if table.rows and _is_foreign(table, row, lines[places[table.rows[-1].line] + 1 : places[row.line]]):
+                table.remarks.append((row.line, "the rows from here on are under no header that gpupath knows"))
+                closed.add(item.table)
+            else:
+                table.rows.append(row)
+                table.ended = _reached_default(table)
     return [table for table, _ in begun.values()]
 
 
+def _compare_lengths(tables: list[Table]) -> None:
+    tests: dict[tuple[str, object], list[Table]] = {}
+    for table in tables:
+        if table.rows:
+            tests.setdefault((table.benchmark, table.rows[0].params["test"]), []).append(table)
+    for same in tests.values():
+        longest = sorted(same, key=lambda table: _size(table.rows[-1]))[-2:]
+        for table in same:
+            table.others_reach = max((_size(other.rows[-1]) for other in longest if other is not table), default=None)
+
+
 def _parse(lines: list[Line]) -> Iterator[Table]:
+    found: list[Table] = []
     for run in runs_in(lines, lambda line, _: bool(output.TITLE.match(line.text))):
         tables = _tables(run)
         for table in tables:
             _check_sizes(table)
+        # One launch went on to its next datatype.
+        for table, following in pairwise(tables):
+            table.ended |= "title" in following.notes
         # The start-up tests have no table.
         if not tables and not re.search("Hello World|Init Test", run[0].text):
             tables = [Table("osu", "OSU", run[0].number)]
-            for line in run:
-                tables[0].note_if_error(line)
-        yield from tables
+        found += tables
+    _compare_lengths(found)
+    yield from found
 
 
-TOOL = Tool("OSU", re.compile(r"# OSU |# ?(Size (?!count)|Avg Latency|Overall ?\(us\))"), _parse)
+def _learn(table: Table, _above: list[Line], command: list[str]) -> None:
+    places = [_PLACE_ARGUMENTS[word] for word in command if word in _PLACE_ARGUMENTS]
+    if len(places) == 2:
+        table.fill(src=places[0], dst=places[1])
+    if accelerator := option(command, "-d", "--accelerator"):
+        table.fill(memory="managed" if accelerator == "managed" else "device")
+    limit = re.fullmatch(r"(?:[0-9]*:)?([0-9]{1,18})", option(command, "-m", "--message-size"))
+    if limit and table.rows and not _OF_ONE_SIZE.search(str(table.rows[-1].params["test"])):
+        sizes = [_size(row) for row in table.rows[-2:]]
+        table.ended = sizes[-1] * max(2, sizes[-1] // (sizes[0] or 1)) > int(limit[1])
+        # A collective also stops at its limit of memory, and says so.
+        if not table.ended and table.benchmark != "osu-collective":
+            asked, reached = format_bytes(int(limit[1])), format_bytes(sizes[-1])
+            table.note_trouble(table.last_line, f"its command asks for sizes up to {asked}, and it ends at {reached}")
+
+
+TOOL = Tool("OSU", output.SIGNS, _parse, r"osu_\w+", _learn)

@@ -1,4 +1,4 @@
-"""Finds the tools' tables in a text, and makes each a run in gpupath's format."""
+"""Makes each table of another tool a run in gpupath's format."""
 
 import hashlib
 import re
@@ -7,48 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gpupath import logs, reader
+from gpupath import reader
 from gpupath.errors import Refusal
-from gpupath.importers import gdrcopy, nccl, nvbandwidth, osu, perftest, ucx
 from gpupath.importers.given import Given
-from gpupath.importers.model import Row, Table, Tool
+from gpupath.importers.model import Row, Table
+from gpupath.importers.tables import TOOLS, tables_in
 from gpupath.results import UNKNOWN, Params
 from gpupath.units import format_bytes
 
+__all__ = ["TOOLS", "Record", "records_of"]
+
 Record = dict[str, Any]
-TOOLS = [osu.TOOL, nccl.TOOL, nvbandwidth.TOOL, perftest.TOOL, ucx.TOOL, gdrcopy.TOOL]
+_MOST_HOSTS = 4
 _UNCHECKED = {"code": "unchecked", "message": "another tool measured it, and does not say that it checked the data"}
-
-
-def _tool_of(line: logs.Line) -> Tool | None:
-    return next((tool for tool in TOOLS if tool.sign.match(line.text)), None)
-
-
-def _sections(lines: list[logs.Line]) -> Iterator[tuple[Tool, list[logs.Line]]]:
-    """A tool's lines last until another tool's begin. Labelled ranks or hosts that each print tables are kept apart."""
-    signs = [_tool_of(line) for line in lines]
-    speakers = {line.speaker for line, tool in zip(lines, signs, strict=True) if tool}
-    current: dict[str, tuple[Tool, list[logs.Line]]] = {}
-    latest = ""
-    for line, tool in zip(lines, signs, strict=True):
-        speaker = line.speaker if line.speaker in speakers else latest
-        if tool and (speaker not in current or current[speaker][0] is not tool):
-            if speaker in current:
-                yield current[speaker]
-            current[speaker] = tool, []
-        latest = speaker if tool else latest
-        if speaker in current:
-            current[speaker][1].append(line)
-    yield from current.values()
-
-
-def tables_in(text: str) -> list[Table]:
-    lines = list(logs.cleaned(reader.lines_of(text)))
-    tables = sorted((table for tool, own in _sections(lines) for table in tool.parse(own)), key=lambda each: each.line)
-    for table in tables:
-        if not table.rows:
-            table.note_trouble(table.line, "what begins here has no row in a form that gpupath reads")
-    return tables
 
 
 def _check_size(file: Path, row: Row, params: Params) -> None:
@@ -63,6 +34,14 @@ def _check_size(file: Path, row: Row, params: Params) -> None:
         raise Refusal(f"{file}:{row.line}: --bytes {size} does not fit this row, whose figures are of about {fitting}")
 
 
+def _where(table: Table) -> str:
+    hosts = table.notes.get("hosts")
+    if not isinstance(hosts, list) or not hosts:
+        return ""
+    more = f" and {len(hosts) - _MOST_HOSTS} more" if len(hosts) > _MOST_HOSTS else ""
+    return f" (run on {', '.join(hosts[:_MOST_HOSTS])}{more})"
+
+
 def _case(file: Path, table: Table, row: Row, given: Given) -> Record:
     params = given.params_of(row)
     _check_size(file, row, params)
@@ -70,12 +49,13 @@ def _case(file: Path, table: Table, row: Row, given: Given) -> Record:
     if row.status == "failed" and row.metrics:
         evidence["printed"] = {name: figure["value"] for name, figure in row.metrics.items()}
     ok = row.status == "ok"
+    reason = f"{file}:{row.line}: {row.reason}{_where(table)}" if row.status == "failed" else row.reason
     return {
         "benchmark": table.benchmark,
         "shape": given.shape_of(table),
         "params": params,
         "status": row.status,
-        **({} if ok else {"reason": f"{file}:{row.line}: {row.reason}" if row.status == "failed" else row.reason}),
+        **({} if ok else {"reason": reason}),
         "verified": row.validated,
         "metrics": row.metrics if ok else {},
         "evidence": evidence | ({"checked_by": table.tool} if row.validated else {}),
@@ -89,9 +69,14 @@ def _run(file: Path, table: Table, given: Given) -> Iterator[tuple[str, Record]]
         line, cause = table.trouble
         if re.match(r"a damaged row, .* \d+,\d{2}\b", cause):
             cause += "; if those are decimal commas, run the tool with LC_ALL=C"
-        source["trouble"] = f"{file}:{line}: this run of {table.tool} is incomplete: {cause}"
+        source["trouble"] = f"{file}:{line}: this run of {table.tool} is incomplete: {cause}{_where(table)}"
+    elif table.failure:
+        line, cause = table.failure
+        source["trouble"] = f"{file}:{line}: this run of {table.tool} failed: {cause}{_where(table)}"
+    if table.remarks:
+        source["remarks"] = [f"{file}:{line}: {remark}" for line, remark in sorted(table.remarks)]
     cases = [_case(file, table, row, given) for row in table.rows]
-    yield "run", {"source": source}
+    yield "run", {"source": source} | ({"environment": table.environment} if table.environment else {})
     yield "plan", {"benchmark": table.benchmark, "cases": [case["params"] for case in cases]}
     yield from (("case", case) for case in cases)
     if not table.trouble:
@@ -101,7 +86,7 @@ def _run(file: Path, table: Table, given: Given) -> Iterator[tuple[str, Record]]
 
 def records_of(file: Path, text: str, given: Given) -> list[Record]:
     """None if no tool's output is in the text. The same text always gives the same run ids."""
-    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
     return [
         {"schema": reader.SCHEMA, "record": kind, "run": f"import-{digest}-{number}", **fields}
         for number, table in enumerate(tables_in(text), start=1)

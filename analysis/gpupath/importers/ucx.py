@@ -4,7 +4,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpupath.importers.model import COUNT, GB_IN_A_MIB, Metrics, Row, Table, Tool, metric, runs_in, slug
+from gpupath.importers.model import (
+    COUNT,
+    GB_IN_A_MIB,
+    Metrics,
+    Row,
+    Table,
+    Tool,
+    figure_of,
+    metric,
+    option,
+    printed,
+    runs_in,
+    slug,
+)
 from gpupath.logs import Line
 from gpupath.results import UNKNOWN, Params
 
@@ -19,7 +32,7 @@ _ROW = re.compile(
 )
 # The sum over several threads has only the overall columns.
 _THREADS = re.compile(rf"(?:(.{{0,200}}?) ??)??{_WHOLE} {_TIME} {_RATE} {_WHOLE}")
-_MEMORIES = {"host": "pageable", "cuda": "device"}
+_MEMORIES = {"host": "pageable", "cuda": "device", "cuda-managed": "managed"}
 
 
 @dataclass
@@ -29,6 +42,7 @@ class _Form:
     percentile: str = "50"
     csv: bool = False
     marks_final: bool = False
+    only_final: bool = False
 
 
 def _figures(form: _Form, text: str) -> tuple[str, Metrics] | None:
@@ -36,23 +50,30 @@ def _figures(form: _Form, text: str) -> tuple[str, Metrics] | None:
     if form.csv:
         text = " ".join(text.replace(",", " ").split())
     if row := _ROW.fullmatch(text):
-        iterations, typical, _, time, _, bandwidth, _, rate = (
-            float(cell.replace(",", "")) for cell in row.groups()[1:9]
-        )
+        iterations, typical, _, time, _, bandwidth, _, rate = (printed(c.replace(",", "")) for c in row.groups()[1:9])
         # A whole number that was cut short shows only in this.
-        if abs(rate * time - 1e6) > 0.3e6 + rate * 0.001 + time:
+        if abs(rate.value * time.value - 1e6) > 0.3e6 + rate.value * 0.001 + time.value:
             return None
-        more, extra = {"percentiles": {form.percentile: typical}}, {"rate": metric(rate, "msg/s", "mean")}
+        time, rate = time.refined(rate.inverse(1e6)), rate.refined(time.inverse(1e6))
+        more, extra = {"percentiles": {form.percentile: typical.value}}, {"rate": metric(rate, "msg/s", "mean")}
     elif row := _THREADS.fullmatch(text):
-        iterations, time, bandwidth = (float(cell.replace(",", "")) for cell in row.groups()[1:4])
+        iterations, time, bandwidth = (printed(cell.replace(",", "")) for cell in row.groups()[1:4])
         more, extra = {}, {}
     else:
         return None
     return (row[1] or "").strip(), {
-        form.time: metric(time, "us", "mean", samples=int(iterations), **more),
-        "bandwidth": metric(bandwidth * GB_IN_A_MIB, "GB/s", "mean"),
+        form.time: metric(time, "us", "mean", samples=int(iterations.value), **more),
+        "bandwidth": metric(bandwidth.times(GB_IN_A_MIB), "GB/s", "mean"),
         **extra,
     }
+
+
+def _fits(metrics: Metrics, size: str) -> bool:
+    """Whether a row can be of this size, which the server or a command gave."""
+    if "rate" not in metrics or not re.fullmatch(COUNT, size):
+        return True
+    bandwidth, derived = figure_of(metrics["bandwidth"]), figure_of(metrics["rate"]).times(int(size) / 1e9)
+    return abs(bandwidth.value - derived.value) <= 0.02 * bandwidth.value + bandwidth.rounding + 2 * derived.rounding
 
 
 def _params(facts: dict[str, str], name: str) -> Params:
@@ -68,7 +89,7 @@ def _params(facts: dict[str, str], name: str) -> Params:
     }
 
 
-def _learn(form: _Form, text: str) -> bool:
+def _read_header(form: _Form, text: str) -> bool:
     """Whether the line is a part of the header."""
     if heading := _HEADING.match(text):
         form.time = "latency" if heading[1] == "latency" else "overhead"
@@ -76,51 +97,78 @@ def _learn(form: _Form, text: str) -> bool:
         rank = re.match(r"\d{1,3}(\.\d)?", header[header.re.groups])
         form.percentile = f"{float(rank[0]):g}" if rank else "50"
         form.csv, form.marks_final = header.re is _CSV, header[1] == "Stage"
+        form.only_final = header[1] == "Test"
     return bool(heading or header)
 
 
-def _table(lines: list[Line]) -> Table:
+def _facts(lines: list[Line]) -> dict[str, str]:
+    return {fact[1]: fact[2] for line in lines if (fact := _FACT.match(line.text))}
+
+
+def _table(lines: list[Line], facts: dict[str, str]) -> Table:
     table = Table("ucx_perftest", "ucx_perftest", lines[0].number)
-    form, facts, batch = _Form(), dict[str, str](), ""
+    form, batch = _Form(), ""
     rows: dict[str, Row] = {}
     unfinished: Line | None = None
     for line in lines:
-        if fact := _FACT.match(line.text):
-            facts[fact[1]] = fact[2]
-        elif name := _BATCH_NAME.match(line.text):
+        if name := _BATCH_NAME.match(line.text):
             batch = name[1]
-        elif _learn(form, line.text):
+        elif _read_header(form, line.text):
             continue
         elif found := _figures(form, line.text[:1000]):
             label, metrics = found
             if "[thread" in label or (form.marks_final and not label.endswith("Final:")):
-                unfinished = line
-            else:
-                test = batch or label.removesuffix("Final:").strip()
-                rows[test], unfinished = Row(line.number, _params(facts, test), metrics), None
-        elif re.match(r"Final:|[0-9][0-9,]*[ ,]+[0-9]+[.,][0-9]", line.text):
+                unfinished = unfinished if table.ended else line
+            elif (test := batch or label.removesuffix("Final:").strip()) or not table.ended:
+                own = facts if test or _fits(metrics, facts.get("Message size", "")) else {}
+                rows[test], unfinished = Row(line.number, _params(own, test), metrics), None
+                # Nothing shows how many tests a batch has.
+                table.ended = (form.marks_final or form.only_final) and not test
+        elif not table.ended and re.match(r"Final:|[0-9][0-9,]*[ ,]+[0-9]+[.,][0-9]", line.text):
             table.note_damage(line)
-        elif not rows or unfinished or batch:
-            table.note_if_error(line)
     if unfinished:
         table.note_trouble(unfinished.number, "its output ends here, before the final row")
     table.rows = list(rows.values())
     return table
 
 
+def _has_header(run: list[Line]) -> bool:
+    return any(_HEADER.match(line.text) or _CSV.match(line.text) for line in run)
+
+
 def _begins(line: Line, run: list[Line]) -> bool:
     if line.text.startswith("| API:"):
-        return True
-    if _HEADING.match(line.text) or _CSV.match(line.text):
-        return any(_HEADER.match(earlier.text) or _CSV.match(earlier.text) for earlier in run)
-    return False
+        # In a file that both write, the server's facts can stand between the client's header and its rows.
+        return bool(_facts(run)) or any(re.match(r"Final:|(\S+[ ,])?[0-9,]+[ ,][0-9]+\.", each.text) for each in run)
+    return bool(_HEADING.match(line.text) or _CSV.match(line.text)) and _has_header(run)
 
 
 def _parse(lines: list[Line]) -> Iterator[Table]:
-    for run in runs_in(lines, _begins):
-        # A server prints what the test is, and no figures.
-        if any(_HEADER.match(line.text) or _CSV.match(line.text) or _HEADING.match(line.text) for line in run):
-            yield _table(run)
+    runs = list(runs_in(lines, _begins))
+    facts = [_facts(run) for run in runs]
+    # A server prints what the test is, and no figures. With its output buffered, that follows the client's.
+    if not facts[0] and not _has_header(runs[-1]):
+        facts = [*facts[1:], {}]
+    for run, own in zip(runs, facts, strict=True):
+        if _has_header(run) or any(_HEADING.match(line.text) for line in run):
+            yield _table(run, own)
 
 
-TOOL = Tool("ucx_perftest", re.compile(rf"\| API: |{_HEADING.pattern}|{_CSV.pattern}"), _parse)
+def _learn(table: Table, _above: list[Line], command: list[str]) -> None:
+    if command and not option(command, "-b"):
+        if memories := [_MEMORIES.get(name, name) for name in re.findall(r"[a-z-]+", option(command, "-m"))]:
+            table.fill(src=memories[0], dst=memories[-1])
+        if re.fullmatch(COUNT, size := option(command, "-s")) and all(_fits(row.metrics, size) for row in table.rows):
+            table.fill(bytes=int(size))
+    for row in table.rows:
+        if isinstance(known := row.params["bytes"], int) and known and "rate" in row.metrics:
+            derived = figure_of(row.metrics["rate"]).times(known / 1e9)
+            row.metrics["bandwidth"] = metric(figure_of(row.metrics["bandwidth"]).refined(derived), "GB/s", "mean")
+
+
+_SIGNS = (
+    r"\| API: ",
+    r"\| (?:(?:Stage|Test) \| )?# iterations \| ",
+    r"(?<![\w.,-])(?:[\w.-]{1,200},){0,9}iterations,(?:typical|[\d.]+_percentile)_lat,",
+)
+TOOL = Tool("ucx_perftest", _SIGNS, _parse, "ucx_perftest", _learn, (_HEADING.pattern, _CSV.pattern))

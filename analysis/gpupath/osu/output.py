@@ -4,10 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gpupath import logs
+from gpupath import logs, prefixes
 
 TITLE = re.compile(r"# OSU (?P<name>.+?)(?: v(?P<version>\d\S*))?$")
-HEADER = re.compile(r"# ?(Size|Avg Latency|Overall ?\(us\))")
+# In some versions, the long header of osu_ibarrier is no comment.
+HEADER = re.compile(r"# ?(Size|Avg Latency|Overall ?\(us\))|Overall ?\(us\) Compute")
+#: The lines that only OSU prints above its rows.
+SIGNS = (
+    r"# OSU .{0,200}(?:Test| v\d)",
+    r"# ?(?:Size (?:Avg |Bi-)?(?:Latency|Bandwidth|MB/s|Overall)|Avg Latency ?\(us|Overall ?\(us\))",
+    r"Overall ?\(us\) Compute",
+)
 _COLUMN = re.compile(r"(?:Transmit )?Size|MB/s|Messages/s|Validation|Iterations|\w[^()]{0,40}\([^()]{0,20}\)")
 _NUMBER = re.compile(r"[0-9]{1,18}\.[0-9]{2,18}")
 _COUNT = re.compile(r"[0-9]{1,18}")
@@ -45,6 +52,8 @@ class Row:
     figures: dict[str, float]
     #: None where OSU did not look at the data.
     valid: bool | None
+    #: By column, half of the last digit that was printed.
+    rounding: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,8 @@ class Trouble:
     table: Table
     line: int
     text: str
+    #: Of a damaged row: its words, from where its size should be.
+    row: tuple[str, ...] = ()
 
 
 def _row(table: Table, number: int, words: list[str]) -> Row | None:
@@ -67,15 +78,18 @@ def _row(table: Table, number: int, words: list[str]) -> Row | None:
     if not all((_COUNT if column in _COUNTED else _NUMBER).fullmatch(word) for column, word in cells.items()):
         return None
     figures = {column: float(word) for column, word in cells.items()}
-    return Row(table, number, None if size is None else int(size), figures, _VERDICTS.get(verdict or ""))
+    rounding = {column: 0.5 / 10 ** len(word.partition(".")[2]) for column, word in cells.items()}
+    return Row(table, number, None if size is None else int(size), figures, _VERDICTS.get(verdict or ""), rounding)
 
 
 def _trouble(table: Table, number: int, text: str) -> Trouble | None:
+    words = text.split()
     # Another program's words can land in front of a row.
-    behind_words = "Size" in table.columns and _row(table, number, text.split()[-len(table.columns) :])
+    behind_words = "Size" in table.columns and _row(table, number, words[-len(table.columns) :])
     if behind_words or _LOOKS_LIKE_A_ROW.match(text):
-        return Trouble(table, number, f"a damaged row, '{text}'")
-    return Trouble(table, number, text) if logs.is_error(text) or text.startswith("FAILED: ") else None
+        row = words[-len(table.columns) :] if behind_words else words
+        return Trouble(table, number, f"a damaged row, '{logs.quoted(text)}'", tuple(row))
+    return Trouble(table, number, logs.quoted(text)) if logs.is_error(text) or text.startswith("FAILED: ") else None
 
 
 def _noted(notes: list[str], note: str) -> list[str]:
@@ -89,26 +103,28 @@ def parse(lines: Iterable[logs.Line]) -> Iterator[Row | Trouble]:
     name, version = "", ""
     notes: list[str] = []
     table: Table | None = None
-    for number, text, _ in lines:
+    after_row = False
+    for number, text, *_ in lines:
         if title := TITLE.match(text):
-            name, version, notes, table = title["name"], title["version"] or "", [], None
+            name, version, notes, table, after_row = title["name"], title["version"] or "", [], None, False
         elif HEADER.match(text):
             columns = tuple(_COLUMN.findall(text))
-            if table and columns != table.columns:  # another program's, whose title is missing
+            if table and (after_row or columns != table.columns):  # another program's, whose title is missing
                 name, version, notes = "", "", []
-            table = Table(name, version, tuple(notes), columns)
+            table, after_row = Table(name, version, tuple(notes), columns), False
         elif text.startswith("#"):
             notes = _noted(notes, text.lstrip("# "))
             # 7.0 and 7.1 name each datatype below the one header.
             if table and text.startswith("# Datatype"):
-                table = Table(name, version, tuple(notes), table.columns)
+                table, after_row = Table(name, version, tuple(notes), table.columns), False
         elif table and (item := _row(table, number, text.split()) or _trouble(table, number, text)):
+            after_row = after_row or isinstance(item, Row)
             yield item
 
 
 def read(lines: Iterable[str]) -> Iterator[Row | Trouble]:
     """The rows of every table. Warnings and other programs' lines are passed over."""
-    return parse(logs.cleaned(lines))
+    return parse(prefixes.as_they_come(logs.cleaned(lines), re.compile("|".join(SIGNS))))
 
 
 def _statistics(row: Row, factor: float) -> dict[str, object]:
@@ -133,6 +149,7 @@ def metrics(row: Row) -> dict[str, dict[str, object]]:
             if re.fullmatch(pattern, column):
                 value, better = round(figure * factor, 9), "lower" if unit == "us" else "higher"
                 found[name] = {"unit": unit, "better": better, "value": value, "statistic": "mean", "mean": value}
+                found[name]["rounding"] = float(f"{row.rounding[column] * factor:.3g}")
                 found[name] |= _statistics(row, factor) if name in ("latency", "bandwidth") else {}
     # A non-blocking collective's tails are of its overall time.
     if "overall" in found and "percentiles" in found.get("latency", {}):
