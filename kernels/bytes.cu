@@ -20,8 +20,8 @@ __global__ void compare_kernel(const std::uint64_t* words, Slots slots, std::uin
     }
 }
 
-__device__ void copy_word(std::byte* __restrict__ to, const std::byte* __restrict__ from, std::size_t bytes,
-                          std::size_t i) {
+__global__ void copy_kernel(std::byte* __restrict__ to, const std::byte* __restrict__ from, std::size_t bytes) {
+    const std::size_t i = thread_index();
     if (i < bytes / 16) {
         reinterpret_cast<uint4*>(to)[i] = reinterpret_cast<const uint4*>(from)[i];
     }
@@ -30,14 +30,21 @@ __device__ void copy_word(std::byte* __restrict__ to, const std::byte* __restric
     }
 }
 
-__global__ void copy_kernel(std::byte* __restrict__ to, const std::byte* __restrict__ from, std::size_t bytes) {
-    copy_word(to, from, bytes, thread_index());
-}
-
-// The two rows of a block's threads take one copy each.
-__global__ void copy_two_kernel(CopyEnds first, CopyEnds second, std::size_t bytes) {
-    const CopyEnds own = threadIdx.y == 0 ? first : second;
-    copy_word(own.to, own.from, bytes, thread_index());
+// A thread's next store to the host waits for its load from the host. All at once, the stores would fill the link,
+// and the requests for the loads would queue behind them.
+__global__ void copy_two_kernel(CopyEnds first, CopyEnds second, std::size_t bytes, unsigned steps) {
+    const std::size_t begin = static_cast<std::size_t>(blockIdx.x) * steps * block_threads + threadIdx.x;
+#pragma unroll 1
+    for (std::size_t i = begin; i < begin + steps * block_threads && i < bytes / 16; i += block_threads) {
+        const uint4 one = reinterpret_cast<const uint4*>(first.from)[i];
+        const uint4 other = reinterpret_cast<const uint4*>(second.from)[i];
+        reinterpret_cast<uint4*>(second.to)[i] = other;
+        reinterpret_cast<uint4*>(first.to)[i] = one;
+    }
+    if (const std::size_t i = thread_index(); i < bytes % 16) {
+        first.to[bytes - 1 - i] = first.from[bytes - 1 - i];
+        second.to[bytes - 1 - i] = second.from[bytes - 1 - i];
+    }
 }
 
 void fill(std::byte* data, std::size_t bytes, std::uint64_t seed, bool poison, StreamHandle stream) {
@@ -59,7 +66,12 @@ void copy(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle 
 }
 
 void copy_two(CopyEnds first, CopyEnds second, std::size_t bytes, StreamHandle stream) {
-    copy_two_kernel<<<blocks_for(bytes / 16), dim3(block_threads, 2), 0, stream>>>(first, second, bytes);
+    // So many blocks have 256 KiB under way in each direction, which keeps PCIe 5 busy.
+    constexpr unsigned least_blocks = 64;
+    constexpr unsigned most_steps = 16;
+    const unsigned tiles = blocks_for(bytes / 16);
+    const unsigned steps = std::clamp(tiles / least_blocks, 1U, most_steps);
+    copy_two_kernel<<<ceil_div(tiles, steps), block_threads, 0, stream>>>(first, second, bytes, steps);
     check_launch("copy_two");
 }
 

@@ -43,7 +43,8 @@ struct ByteKernels {
     Mismatch (*compare)(const std::byte* data, Slots slots, std::uint64_t seed, StreamHandle);
     // Both pointers are aligned to 16 bytes.
     void (*copy)(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle);
-    // Two such copies that advance together. As two kernels they would run in turn, since either fills the GPU.
+    // Two such copies that advance together, the first from the host. As two kernels they would run in turn, since
+    // either fills the GPU.
     void (*copy_two)(CopyEnds first, CopyEnds second, std::size_t bytes, StreamHandle);
 };
 

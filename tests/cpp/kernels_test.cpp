@@ -162,7 +162,7 @@ TEST_SUITE("gpu") {
     }
 
     TEST_CASE("two copies in one kernel") {
-        for (const std::size_t bytes : {1, 15, 16, 17, 4096, 100'003}) {
+        for (const std::size_t bytes : {1, 15, 16, 17, 4096, 100'003, 1'100'003}) {
             CAPTURE(bytes);
             const std::array<Twin, 4> all{Twin(bytes), Twin(bytes), Twin(bytes), Twin(bytes)};
             for (const int source : {1, 3}) {
