@@ -170,5 +170,6 @@ def test_nccl_tests_json():
     }
     assert run.environment == {"NCCL_IB_HCA": "mlx5_0"}
     assert figures(json.dumps(json.loads(text), indent=2, sort_keys=True)) == figures(text)
+    assert figures(json.dumps(dict(reversed(json.loads(text).items())))) == figures(text)
     (cut,) = read(text[: text.rindex('"in_place"')]).runs
     assert (len(cut.cases), "its JSON ends after size 8" in cut.gap()) == (1, True)

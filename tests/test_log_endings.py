@@ -71,6 +71,14 @@ def test_a_cancellation_cuts_the_table_of_each_host():
     assert [problem[-11:] for problem in read(text).problems()] == ["(run on a1)", "(run on b2)"]
 
 
+def test_one_hosts_failure_is_not_held_against_another():
+    text = "".join(f"{host}: {line}\n" for host in ("alpha", "beta") for line in osu(8).splitlines())
+    results = read(f"{text}gamma: Segmentation fault\npdsh@login: alpha: ssh exited with exit code 139\n")
+    assert ["exit code 139" in run.gap() for run in results.runs] == [True, False]
+    assert results.runs[1].gap() == ""
+    assert "gamma: Segmentation fault" in remarks(results)[-1]
+
+
 def test_a_cancellation_is_not_held_against_other_launches():
     assert [bool(run.gap()) for run in read(osu(8) + CANCELLED + osu(16)).runs] == [True, False]
     assert read(osu(8) + "+ sleep 900\n" + CANCELLED).problems() == []

@@ -65,7 +65,8 @@ def cleaned(lines: Iterable[str]) -> Iterator[Line]:
 
 def _tells_of(pattern: re.Pattern[str], text: str) -> bool:
     """A warning, a command or a table's heading that mentions a failure is none."""
-    found = pattern.search(text)
+    # Most lines of a large log are NCCL's, and searching them all is slow.
+    found = pattern.search(text.partition(" NCCL INFO ")[0])
     if not found or COMMAND.match(text) or (text.startswith("#") and not text.startswith("# error")):
         return False
     return not _WARNING.search(text[: found.start()])

@@ -29,6 +29,9 @@ _TOKEN = re.compile(
 _PATTERNS = {"clock": _CLOCK, "passing": _PASSING, "number": rf"((?=\d){_WORD})", "name": rf"((?!{_NUMBER}){_WORD})"}
 _ROW = re.compile(r'(?:\S+ )?\d+[ ,].*\d\.\d\d|"')
 _NO_HOST = re.compile(r".*\.(log|out|txt|err)|(prterun|mpirun|mpiexec)-.*|rank\d*", re.IGNORECASE)
+# How pdsh and clush say that a host's command failed.
+_OF_HOST = re.compile(r"(?:pdsh@\S+|clush): (\S+): ")
+_LAUNCHERS = ("srun", "slurmstepd", "mpirun", "mpiexec", "bash", "sh")
 _LONGEST_PREFIX = 400
 # A rule or a heading can stand this many lines above the first header that shows the prefix.
 _LEAD = 3
@@ -58,6 +61,12 @@ class _Form:
             text = re.sub(r"\\u([0-9a-f]{4})", lambda code: chr(min(int(code[1], 16), 0xD7FF)), text)
             text = " ".join(re.sub(r"\\([nrt\\/\"'])", lambda mark: " " if mark[1] in "nrt" else mark[1], text).split())
         return text.lstrip()
+
+    @property
+    def names_host(self) -> bool:
+        """One name before a colon is how pdsh and clush label hosts, each of which runs by itself."""
+        names = sum(self.named[at] for at in self.telling)
+        return names == 1 and self.pattern.pattern.endswith(f"{_PATTERNS['name']} ?:")
 
     def key(self, fields: _Fields) -> _Fields:
         return tuple(fields[at] for at in self.telling)
@@ -94,8 +103,8 @@ def _find_speakers(form: _Form, number: int) -> None:
     names = [place for place, at in enumerate(form.telling) if form.named[at]]
     differing = [place for place in names if len({key[place] for key in keys}) > 1]
     for key in keys:
-        # A lone word before a colon is how pdsh and clush name a host. Among several, a host has a number.
-        lone = len(names) == 1 and f"{_PATTERNS['name']} ?:" in form.pattern.pattern and not form.quote
+        # Among several words, a host's name differs from table to table or has a number.
+        lone = form.names_host
         hosts = [key[at] for at in (*differing, *names) if at in differing or lone or re.search(r"\d", key[at])]
         speaker = " ".join((str(number), *key))
         form.speakers[key] = speaker, next((host for host in hosts if not _NO_HOST.fullmatch(host)), "")
@@ -183,6 +192,14 @@ def _labelled(lines: list[Line], places: dict[int, int], forms: dict[int, _Form]
     return found
 
 
+def _host_of(text: str, form: _Form | None) -> str:
+    """Of a line that no header's label fits."""
+    if told := _OF_HOST.match(text):
+        return told[1]
+    split = form.split(text) if form and form.names_host else None
+    return split[0][-1] if split and split[0][-1] not in _LAUNCHERS else ""
+
+
 def without_prefixes(lines: list[Line], headers: Sequence[re.Pattern[str]]) -> list[Line]:
     """None if no line is a header. A line under no header's label stays whole, and goes with the line before it."""
     places = _header_places(lines, headers)
@@ -199,10 +216,15 @@ def without_prefixes(lines: list[Line], headers: Sequence[re.Pattern[str]]) -> l
             near = next((found[at] for at in range(index + 1, index + 6) if at in forms), None)
             found[index] = near and (near[0], near[1]._replace(number=own[1].number, text=own[1].text))
     speaker = next((each[1].speaker for each in found if each), "")
-    stripped = []
+    speakers = {host: own for form in uses for own, host in form.speakers.values() if host}
+    stripped, latest = [], None
     for line, each in zip(lines, found, strict=True):
-        stripped.append(each[1] if each else line._replace(speaker=speaker))
-        speaker = stripped[-1].speaker
+        if each:
+            latest, speaker = each[0], each[1].speaker
+            stripped.append(each[1])
+        else:
+            host = _host_of(line.text, latest)
+            stripped.append(Line(line.number, line.text, speakers.get(host, speaker), host))
     return [line for line in stripped if line.text]
 
 

@@ -9,7 +9,7 @@ from gpupath.units import format_bytes
 
 # A script says that its launch is over. A library that says so means a step of its own.
 _FINISHED = re.compile(
-    r"(?!.*\b(NCCL|UCX|MPI startup)\b).*\b(finished|completed|done|succeeded|exit (code|status):? 0)\b", re.IGNORECASE
+    r"(?!.*?(?-i:NCCL |UCX |MPI startup)).*\b(finished|completed|done|succeeded|exit (code|status):? 0)\b", re.IGNORECASE
 )
 _TIMED = re.compile(r"real \d|\d+\.\d+user ")
 # These are no failures by themselves, but name the cause of one.
@@ -73,6 +73,9 @@ def judge(table: Table, lines: list[Line], cancellations: list[Line], *, followe
 
     `cancellations` stand elsewhere in the log, and may have stopped this run.
     """
+    host = lines[0].host if lines else ""
+    remark_on(table, [line for line in lines if host and line.host not in ("", host)], "of another host, near")
+    lines = [line for line in lines if not host or line.host in ("", host)]
     over = next(
         (at for at, line in enumerate(lines) if line.number > table.last_line and _shows_launch_over(line.text)),
         len(lines),

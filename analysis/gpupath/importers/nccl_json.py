@@ -12,7 +12,8 @@ from gpupath.logs import quoted
 from gpupath.redaction import chosen_environment, redact
 from gpupath.results import UNKNOWN, Params
 
-_START = re.compile(r'"args"\s*:\s*\[')
+# As it writes its file, or as a JSON formatter does.
+_START = re.compile(r'\{"version":\d+,"start_time"|^\ufeff?\{|\A\s+\{', re.MULTILINE)
 _COLUMNS = {"time": "time", "cpu_time": "cputime", "alg_bw": "algbw", "bus_bw": "busbw"}
 _SPREAD = {"min_us": "i_min", "max_us": "i_max", "p99_us": "i_p99"}
 _DECODER = json.JSONDecoder(strict=False)

@@ -48,10 +48,10 @@ def _between(lines: list[Line], first: int, end: float) -> list[Line]:
 
 
 def _describe(found: _Found, lines: list[Line]) -> None:
-    host = next((line.host for line in lines if line.host), "")
     after = 0
     for tool, table in found:
         launches.learn(tool, table, _between(lines, after + 1, table.rows[0].line if table.rows else table.line))
+        host = next((line.host for line in _between(lines, table.line, table.line + 1)), "")
         if host and not table.notes.get("hosts"):
             table.notes["hosts"] = [host]
         after = table.last_line
