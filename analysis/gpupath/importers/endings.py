@@ -9,7 +9,8 @@ from gpupath.units import format_bytes
 
 # A script says that its launch is over. A library that says so means a step of its own.
 _FINISHED = re.compile(
-    r"(?!.*?(?-i:NCCL |UCX |MPI startup)).*\b(finished|completed|done|succeeded|exit (code|status):? 0)\b", re.IGNORECASE
+    r"(?!.*?(?-i:NCCL |UCX |MPI startup)).*\b(finished|completed|done|succeeded|exit (code|status):? 0)\b",
+    re.IGNORECASE,
 )
 _TIMED = re.compile(r"real \d|\d+\.\d+user ")
 # These are no failures by themselves, but name the cause of one.
