@@ -59,7 +59,7 @@ def test_latency_uses_blocking_sends_as_osu_does(bench):
 
 def test_a_bit_flipped_in_a_face_is_found(bench):
     outcome = bench(3, "halo --memory pageable --cells 10", env=faulty_mpi("flip", 800))
-    outcome.failed(1, "1 cells differ from the one-rank reference")
+    outcome.failed(1, "1 cell differs from the one-rank reference")
 
 
 def test_a_send_before_the_packing_is_found_and_named(bench):

@@ -81,6 +81,9 @@ def test_both_writers_keep_the_settings_and_no_secret(bench):
         f"+ mysql -u ann -p{SECRET}",
         f"fatal: unable to access 'https://ann:{SECRET}@example.org/a.git/'",
         f"password: {SECRET}",
+        f"n1: + DB={SECRET} mpirun osu_bw",
+        f"+ echo {SECRET} | sudo -S nvidia-smi",
+        f"token {SECRET} rejected",
     ],
 )
 def test_a_quoted_line_loses_its_secret(line):

@@ -229,7 +229,7 @@ def import_command(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")] = False,
 ) -> None:
-    """Turn the output of OSU, nccl-tests, nvbandwidth, perftest, ucx_perftest and GDRCopy into records."""
+    """Turn the output of OSU, nccl-tests, nvbandwidth, perftest and other tools into records."""
     from gpupath.importers import command, given
 
     results = command.run(files, output, given.parse(memory, size, settings or []), _remark, overwrite=overwrite)

@@ -26,7 +26,10 @@ _ADDRESS = re.compile(r"(?<!\S)\S*[@?]\S*")
 _SETS_VARIABLES = re.compile(r"export|declare|env|-x|--export|--env|-e|.*env_list.*")
 _TAKES_SECRET = re.compile(r"sshpass|Bearer|setenv|-g?env|curl|wget|mysql|ipmitool|smbclient|redis-cli")
 _LABELS_SECRET = re.compile(r"(password|passwd|passphrase|token|secret|authorization|api.?key)$", re.IGNORECASE)
-_SHELL_LINE = re.compile(r"\s*(\++ |[A-Z][A-Z0-9_]{2,}=)")
+# A shell's trace may stand behind a launcher's label.
+_SHELL_LINE = re.compile(r"(^|[\s:\]])\+{1,9} |^\s*[A-Z][A-Z0-9_]{2,}=")
+_PIPED_SECRET = re.compile(r"\b(echo|printf) [^|]{1,4096}(?=\|.{0,4096}(sudo|passwd|login|kinit|stdin))")
+_NAMED_SECRET = re.compile(r"\b(token|password|passwd|secret) \S*\d\S*", re.IGNORECASE)
 
 
 def is_secret_name(name: str) -> bool:
@@ -64,7 +67,8 @@ def _without_login(address: re.Match[str]) -> str:
 
 def _redact_line(line: str, *, sets_variables: bool = False) -> str:
     """Quoting makes a secret's end uncertain, so the rest of its line goes with it."""
-    sets_variables = sets_variables or bool(_SHELL_LINE.match(line))
+    sets_variables = sets_variables or bool(_SHELL_LINE.search(line))
+    line = _NAMED_SECRET.sub(rf"\1 {WITHHELD}", _PIPED_SECRET.sub(rf"\1 {WITHHELD} ", line))
     for word in _WORD.finditer(line):
         if _precedes_secret(word[0], line[word.end() : word.end() + 3], sets_variables=sets_variables):
             line = line[: word.end()] + ("=" if line[word.end()] == "=" else " ") + WITHHELD

@@ -38,7 +38,7 @@ def _part(run: Run, name: str) -> dict[str, object]:
 
 def of_run(run: Run) -> Facts:
     if run.imported:
-        told = {name: value for name, value in run.source.items() if name not in ("file", "line", "trouble")}
+        told = {name: value for name, value in run.source.items() if name not in ("file", "line", "trouble", "remarks")}
         return _known(
             (name, item) for name, value in told.items() for item in (value if isinstance(value, list) else [value])
         )
