@@ -22,11 +22,15 @@ from reframe.utility.typecheck import Bool
 
 import ledger
 import partitions
-from gpupath import always_measure, bench, journal, launch, reader, verdict
-from gpupath import references as reference_files
-from gpupath.errors import Refusal
-from gpupath.redaction import redact
-from gpupath.results import Case, Results
+from gpupath import bench, launch
+from gpupath.base.errors import Refusal
+from gpupath.base.redaction import redact
+from gpupath.judge import always_measure, verdict
+from gpupath.judge import references as reference_files
+from gpupath.records import reader
+from gpupath.records.model import Case
+from gpupath.records.results import Results
+from gpupath.suite import journal
 
 Axes = dict[str, object]
 BUDGETS = {"quick": "0.3s", "full": "2s", "papers": "0.3s"}
@@ -205,7 +209,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         try:
             return Results(reader.read_file(file))
         except Refusal as refusal:
-            return Results(mishaps=[str(refusal) if file.exists() else "it wrote no records"])
+            return Results(failures=[str(refusal) if file.exists() else "it wrote no records"])
 
     def misplaced(self, results: Results) -> list[str]:
         """Under the wrong launcher, each rank is a world of its own, or all share a node."""
@@ -255,7 +259,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             return name
 
         for case in cases:
-            for metric in reference_files.main_metrics(case):
+            for metric in case.main_metrics:
                 add(metric, case)
         for given, case in reference_files.matches(self.given_references(), cases):
             bounds = (None if bound is None else bound / given.value - 1 for bound in (given.lower, given.upper))

@@ -5,7 +5,8 @@ import reframe.utility.sanity as sn
 from reframe.core.builtins import parameter, run_after, run_before
 
 from bench_test import ALL_NODES, Axes, BenchTest, memories_for
-from gpupath import bench, fanout
+from gpupath import bench
+from gpupath.benchmarks.fanout import table as fanout
 
 # A master and two replicas.
 PAPER_RANKS = 3

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpupath import references
-from gpupath.references import Reference
-from gpupath.results import Case
+from gpupath.judge import references
+from gpupath.judge.references import Reference
+from gpupath.records.model import Case
 
 # By partition and benchmark: each test's profile, and the cases of those that have ended.
 _loaded: dict[tuple[str, str], dict[str, str]] = {}

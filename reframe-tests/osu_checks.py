@@ -8,7 +8,7 @@ from reframe.core.builtins import parameter
 
 from bench_test import BUDGETS, ONE_NODE, TWO_NODES, Axes, BenchTest
 from gpupath import bench
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
 from gpupath.osu import programs
 
 

@@ -14,7 +14,7 @@ from bench_test import ALL_NODES, BUDGETS, TWO_NODES, Axes, BenchTest
 from camera_checks import Camera, CameraClients
 from control_checks import Control
 from fanout_checks import PAPER_RANKS, FanoutPaper
-from gpupath import fanout
+from gpupath.benchmarks.fanout import table as fanout
 from gpupath.papers import dritschler, kato
 from matrix_checks import Matrix, MatrixInverse
 from p2p_checks import P2PAcrossNodes

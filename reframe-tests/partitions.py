@@ -4,7 +4,8 @@ from typing import Any
 
 from reframe.core.runtime import valid_sysenv_comb
 
-from gpupath import launch, sites
+from gpupath import launch
+from gpupath.suite import sites
 
 
 def nodes(partition: Any) -> int:

@@ -17,9 +17,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpupath import bench, launch, reader
+from gpupath import bench, launch
 from gpupath.compare import comparison, sides
-from gpupath.results import Results, Run
+from gpupath.records import reader
+from gpupath.records.model import Run
+from gpupath.records.results import Results
 
 ROOT = Path(__file__).resolve().parents[1]
 CLUSTER = ROOT / "slurm/test-cluster"

@@ -5,8 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gpupath import bench, reader
-from gpupath.results import Case
+from gpupath import bench
+from gpupath.records import reader
+from gpupath.records.model import Case
 
 MILLION = 1_000_000
 

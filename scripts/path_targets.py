@@ -13,9 +13,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpupath import bench, launch, reader
-from gpupath.results import Case, Results
-from gpupath.units import format_bytes
+from gpupath import bench, launch
+from gpupath.base.units import format_bytes
+from gpupath.records import reader
+from gpupath.records.model import Case
+from gpupath.records.results import Results
 
 THREADS = 4
 HALO = "halo --memory device --scaling weak"
@@ -97,7 +99,7 @@ def own_means(file: Path, test: str, memory: str, environment: dict[str, str]) -
     sizes = ",".join(map(str, OSU_SIZES))
     arguments = f"p2p --test {test} --src {memory} --buffers single --bytes {sizes} --budget 0.5s --output"
     subprocess.run([*launch.command(2), *arguments.split(), file], env=environment, capture_output=True, check=True)
-    return {int(case.params["bytes"]): case.metrics[test].fields["mean"] for case in reader.read([file]).good("p2p")}
+    return {int(case.params["bytes"]): case.metrics[test].mean or 0 for case in reader.read([file]).good("p2p")}
 
 
 def osu_verdicts(osu: Path, folder: Path, rounds: int) -> Iterator[Verdict]:

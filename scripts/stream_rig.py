@@ -12,8 +12,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpupath import bench, launch, reader
-from gpupath.results import Case
+from gpupath import bench, launch
+from gpupath.records import reader
+from gpupath.records.model import Case
 
 TEST_CLUSTER = Path(__file__).resolve().parents[1] / "slurm/test-cluster"
 IPERF_SECONDS = 4

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from gpupath import bench
-from gpupath.processes import exit_on_signals
+from gpupath.base.processes import exit_on_signals
 from stream_rig import Rig, Unmeasured, Verdict
 
 PLACES = ("host", "cluster", "gpu")

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from gpupath.results import Case
+from gpupath.records.model import Case
 from gpupath.tango.local import local_device
 from stream_rig import Rig, Verdict, figure, share
 

@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Iterator
 
-from gpupath.fanout import PUBLISHED_GAIN
-from gpupath.results import Case
+from gpupath.benchmarks.fanout.table import PUBLISHED_GAIN
+from gpupath.records.model import Case
 from stream_rig import Rig, Verdict, figure, share
 
 # A quarter of these vertices is 4 MiB.

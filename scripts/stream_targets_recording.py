@@ -4,7 +4,7 @@ import statistics
 import tempfile
 from collections.abc import Iterator
 
-from gpupath.results import Case
+from gpupath.records.model import Case
 from stream_rig import Rig, Verdict, figure, share
 
 BOTH = ("record", "playback")

@@ -8,8 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gpupath import bench, launch, reader
-from gpupath.results import Case, Results
+from gpupath import bench, launch
+from gpupath.records import reader
+from gpupath.records.model import Case
+from gpupath.records.results import Results
 
 SCHEMES = "hd,hd-pinned,hpin,dmap,dmaph"
 LAUNCHES = {

@@ -1,13 +1,13 @@
 """Generated runs, and the ways to compare them."""
 
 import json
-from pathlib import Path
 
 from typer.testing import CliRunner
 
-from gpupath import cli, reader
+from gpupath.cli import main as cli
 from gpupath.compare import comparison, sides
-from gpupath.results import Results
+from gpupath.records.results import Results
+from made_up import runs_of
 
 SIZES = [8 << 2 * power for power in range(11)]
 ON_ONE_NODE, ON_TWO_NODES = {"ranks": 2, "nodes": 1, "gpus": 0}, {"ranks": 2, "nodes": 2, "gpus": 0}
@@ -47,7 +47,7 @@ def write(file, lines):
 def side(runs):
     """Each run is a list of cases."""
     lines = [line for number, cases in enumerate(runs) for line in records(str(number), cases)]
-    return sides.side_of(Results(reader.runs_of(Path("runs.jsonl"), lines)))
+    return sides.side_of(Results(runs_of(lines)))
 
 
 def compared(baseline, candidate, threshold=None):

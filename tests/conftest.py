@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 
 from gpupath import bench as program
-from gpupath import launch, mps
+from gpupath import launch
+from gpupath.launch import mps
 
 pytest.register_assert_rewrite("support")
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from gpupath import reader
 from gpupath.importers.given import Given
-from gpupath.importers.records import records_of
-from gpupath.results import Results
+from gpupath.importers.records import runs_in
+from gpupath.records import writer
+from gpupath.records.results import Results
 from support import ROOT
 
 DATA = ROOT / "tests/data/import"
@@ -16,7 +16,11 @@ MIB = 2**20 / 1e9
 
 
 def read(text, told=None):
-    return Results(reader.runs_of(Path("log"), records_of(Path("log"), text, told or Given())))
+    return Results(runs_in(Path("log"), text, told or Given()))
+
+
+def imported_text(text):
+    return "".join(line for run in read(text).runs for line in writer.lines_of(run))
 
 
 def fault(name):

@@ -1,10 +1,12 @@
 """Results with chosen figures, for the rules of the analysis."""
 
 import itertools
+import json
+from dataclasses import replace
 from pathlib import Path
 
-from gpupath import reader
-from gpupath.results import Results
+from gpupath.records import reader
+from gpupath.records.results import Results
 
 _numbers = itertools.count()
 
@@ -25,6 +27,14 @@ def p2p(path, size, value, *, metric="latency", width=0.01, gpus=2, warnings=(),
     }
 
 
+def runs_of(records, file="made-up.jsonl"):
+    return reader.read_text(Path(file), "".join(json.dumps(record) + "\n" for record in records))
+
+
+def scaled(metric, factor):
+    return replace(metric, value=metric.value * factor, ci95=(metric.low * factor, metric.high * factor))
+
+
 def launch(cases, *, host="n1", mpi="Open MPI v5", **fields):
     ranks = [{"host": host, "gpu": {"name": "NVIDIA G", "uuid": f"{host}-{rank}"}} for rank in range(2)]
     records = [
@@ -34,7 +44,7 @@ def launch(cases, *, host="n1", mpi="Open MPI v5", **fields):
         {"record": "end"},
     ]
     name = f"run-{next(_numbers)}"
-    (run,) = reader.runs_of(Path("made-up.jsonl"), ({"schema": 1, "run": name} | record for record in records))
+    (run,) = runs_of({"schema": 1, "run": name} | record for record in records)
     return run
 
 

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpupath import reader
-from gpupath.advice import advise
-from gpupath.fits import fit
-from gpupath.origins import by_origin
-from gpupath.results import Results
-from gpupath.summary import summarise
+from gpupath.charts.advice import advise
+from gpupath.charts.fits import fit
+from gpupath.records import reader
+from gpupath.records.origins import by_origin
+from gpupath.records.results import Results
+from gpupath.report.summary import summarise
 from made_up import case_of, curves, launch, p2p
 from support import ROOT
 

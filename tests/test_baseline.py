@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpupath import baseline, reader, references, verdict
-from gpupath.errors import Refusal
-from gpupath.results import Results
+from gpupath.base.errors import Refusal
+from gpupath.judge import baseline, references, verdict
+from gpupath.records import reader
+from gpupath.records.results import Results
 from made_up import case_of, launch, p2p
 from support import ROOT, gpupath
 from test_references import COPY, problems, stored

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpupath import reader
-from gpupath.figures.camera import DRAWINGS
+from gpupath.benchmarks.camera import DRAWINGS
+from gpupath.records import reader
 from support import NO_GPU, bundled_mpi, value, warnings
 
 pytestmark = bundled_mpi

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from cluster import SLURM, obstacle, running, wait_for
-from gpupath import bench, reader
+from gpupath import bench
+from gpupath.records import reader
 from support import ROOT, bundled_mpi
 
 pytestmark = bundled_mpi

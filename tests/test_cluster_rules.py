@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from gpupath import binding, reader
 from gpupath.batch import launcher, scaling, verdicts
 from gpupath.batch.node import Findings
-from gpupath.results import Results
+from gpupath.launch import binding
+from gpupath.records import reader
+from gpupath.records.results import Results
 from support import NO_GPU, STORED
 
 # Two sockets of four cores, on which CPU n and n + 8 are one core.
@@ -65,7 +66,7 @@ def test_ranks_get_cores_of_their_own_near_their_devices(root, gpus, allowed, th
 def test_the_binding_reaches_the_program():
     def cpus(rank):
         program = [sys.executable, "-c", "import os; print(*os.sched_getaffinity(0))"]
-        command = [sys.executable, "-m", "gpupath.binding", "2", "1", *program]
+        command = [sys.executable, "-m", "gpupath.launch.binding", "2", "1", *program]
         return set(
             map(int, subprocess.check_output(command, env=os.environ | NO_GPU | {"SLURM_LOCALID": rank}).split())
         )

@@ -7,7 +7,7 @@ import pytest
 
 from comparing import ON_ONE_NODE, ON_TWO_NODES, SIZES, compare, compared, curve, p2p, ranges, records, write
 from gpupath import bench
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
 from support import STORED, gpupath
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from comparing import ON_TWO_NODES, compare, curve, p2p, records, write
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
 from support import ROOT
 
 

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from comparing import SIZES, compare, compared, curve, p2p, records, write
-from gpupath import bench, metrics, reader
+from gpupath import bench
 from gpupath.compare import coarse, comparison, sides, text
+from gpupath.records import metrics, reader
 from support import ROOT
 
 LISTED = sorted({name for entry in bench.listing()["benchmarks"] for name in entry["main_metrics"]})

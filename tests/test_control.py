@@ -6,13 +6,15 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
 from gpupath import bench as program
-from gpupath import control, reader
-from gpupath.baseline import make
-from gpupath.figures import draw_all
+from gpupath.benchmarks.control import latencies as control
+from gpupath.judge.baseline import make
+from gpupath.records import reader
+from gpupath.report.figures import draw_all
 from support import NO_GPU, ROOT, Outcome, value, verified_here, warnings
 
 CPU = "--scheme cpu --miss-ppm 0"
@@ -183,16 +185,15 @@ def test_real_records_give_headlines_and_every_plot():
 
 def test_a_tail_counts_down_from_all_cycles_and_ignores_a_damaged_histogram():
     latency = control.measured(reader.read([STORED]))[0].metrics["latency"]
-    latency.fields["histogram"] = {"upper": [1, 2, 9.5], "counts": [6, 3, 1]}
-    assert control.tail_of(latency) == [(1, 1), (2, 0.4), (9.5, 0.1)]
+    whole = replace(latency, histogram={"upper": [1, 2, 9.5], "counts": [6, 3, 1]})
+    assert control.tail_of(whole) == [(1, 1), (2, 0.4), (9.5, 0.1)]
     for damaged in (
-        [],
+        None,
         {"upper": [1], "counts": [1, 2]},
-        {"upper": ["1"], "counts": [1]},
+        {"upper": [-1], "counts": [1]},
         {"upper": [1], "counts": [0]},
     ):
-        latency.fields["histogram"] = damaged
-        assert control.tail_of(latency) == []
+        assert control.tail_of(replace(latency, histogram=damaged)) == []
 
 
 @pytest.mark.gpu

@@ -8,7 +8,7 @@ import pytest
 from gpupath.papers import claims
 from gpupath.papers.deviation import deviation
 from gpupath.papers.judging import FAILS, HOLDS, UNTESTED
-from gpupath.results import Results
+from gpupath.records.results import Results
 from made_up import case_of, launch
 
 PERIOD, LATENCY, TURNS, CYCLES = 100, 20, 16, 300

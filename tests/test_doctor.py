@@ -15,10 +15,12 @@ import pytest
 
 import stand_in
 from gpupath import bench as program
-from gpupath import jobs, launch, reader
+from gpupath import launch
 from gpupath.doctor import operations
 from gpupath.doctor.cures import Healer
 from gpupath.doctor.trials import Examiner
+from gpupath.launch import jobs
+from gpupath.records import reader
 from support import NO_GPU, gpupath
 
 CLEAN = {name: value for name, value in os.environ.items() if not name.startswith(("UCX_", "OMPI_MCA_"))}

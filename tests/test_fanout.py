@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from gpupath import fanout, reader
-from gpupath.figures.fanout import draw_paper_table
+from gpupath.benchmarks.fanout import table as fanout
+from gpupath.benchmarks.fanout.figures import draw_paper_table
+from gpupath.records import reader
 from support import ROOT, bundled_mpi, in_nodes_of, value, verified_here
 
 HOST = "fanout --memory pageable --window 5"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpupath import reader
+from gpupath.records import reader
 from support import faulty_mpi
 
 P2P = "p2p --src pageable --test latency,bandwidth,bibandwidth,rate"

@@ -13,8 +13,9 @@ import pytest
 from xopen import xopen
 
 import gpupath as package
-from gpupath import importers, reader
-from gpupath.errors import Refusal
+from gpupath import importers
+from gpupath.base.errors import Refusal
+from gpupath.records import reader
 from support import STORED, gpupath
 
 HALO = STORED / "halo.jsonl"

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from gpupath import reader
-from gpupath.headlines import headlines
-from gpupath.results import Results
-from made_up import launch, p2p
+from gpupath.records import reader
+from gpupath.records.results import Results
+from gpupath.report.headlines import headlines
+from made_up import launch, p2p, scaled
 from support import ROOT
 
 APART = {"shape": {"ranks": 2, "nodes": 2, "gpus": 2}}
@@ -41,7 +41,7 @@ def test_the_fastest_recording_names_a_tie(share, tie):
     results = reader.read([ROOT / "examples/papers/criticalrecord-papers.jsonl"])
     best = results.cases[0]
     rate = best.metrics["bandwidth"]
-    lower = replace(rate, value=rate.value * share, low=rate.low * share, high=rate.high * share)
+    lower = scaled(rate, share)
     best.run.cases[:] = [best, replace(best, metrics=best.metrics | {"bandwidth": lower})]
     (line,) = headlines(Results([best.run]))
     assert ("(a tie with 1 other case)" in line) == tie

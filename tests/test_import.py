@@ -1,7 +1,6 @@
 """Other tools' output as records. osu-7.5.txt and ucx_perftest.txt are from real runs, and the rest is made up."""
 
 import csv
-import json
 import re
 from pathlib import Path
 
@@ -9,15 +8,16 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from gpupath import baseline, importers, reader
-from gpupath.ceilings import Ceilings
-from gpupath.errors import Refusal
-from gpupath.figures.imported import draw_imported
-from gpupath.importers import command
+from gpupath import importers
+from gpupath.base.errors import Refusal
+from gpupath.charts.tables import table_of
+from gpupath.cli import importing as command
 from gpupath.importers.given import Given, parse
-from gpupath.importers.records import records_of
-from gpupath.tables import table_of
-from importing import DATA, MIB, TEXTS, figures, only, read
+from gpupath.judge import baseline
+from gpupath.judge.ceilings import Ceilings
+from gpupath.records import reader
+from gpupath.report.imported_figures import draw_imported
+from importing import DATA, MIB, TEXTS, figures, imported_text, only, read
 from support import STORED, gpupath
 
 
@@ -73,12 +73,12 @@ def test_every_row_is_a_case_and_only_the_tools_own_check_validates_it():
 
 def test_statistics_keep_their_meaning():
     osu = read(TEXTS["osu-7.5.txt"])
-    collective = only(osu, test="allreduce_latency", bytes=4).metrics["latency"].fields
-    assert [collective[key] for key in ("min", "max", "samples")] == [0.38, 0.45, 20]
-    stream = only(osu, test="bandwidth", bytes=4).metrics["bandwidth"].fields
-    assert ("p99" in stream, stream["percentiles"]["99"]) == (False, 0.02993)
-    ping = only(read(TEXTS["perftest.txt"]), bytes=2).metrics["latency"].fields
-    assert [ping[key] for key in ("statistic", "mean", "p99")] == ["median", 1.1, 1.5]
+    collective = only(osu, test="allreduce_latency", bytes=4).metrics["latency"]
+    assert [getattr(collective, key) for key in ("min", "max", "samples")] == [0.38, 0.45, 20]
+    stream = only(osu, test="bandwidth", bytes=4).metrics["bandwidth"]
+    assert (stream.p99, stream.percentiles["99"]) == (None, 0.02993)
+    ping = only(read(TEXTS["perftest.txt"]), bytes=2).metrics["latency"]
+    assert [getattr(ping, key) for key in ("statistic", "mean", "p99")] == ["median", 1.1, 1.5]
 
 
 def test_one_log_may_hold_all_the_tools_twice():
@@ -207,11 +207,11 @@ def test_any_damage_gives_records_that_can_be_read(text, edits):
     for share, length, junk in edits:
         place = int(share * len(text))
         text = text[:place] + junk + text[place + length :]
-    records = records_of(Path("log"), text, Given())
+    records = imported_text(text)
     # Damage that leaves no header gives no records, and such examples do not count.
     assume(records)
-    runs = reader.read_text(Path("out"), "\n".join(map(json.dumps, records)))
-    assert len(runs) == sum(record["record"] == "run" for record in records) > 0
+    runs = reader.read_text(Path("out"), records)
+    assert len(runs) == records.count('"record": "run"') > 0
     for run in runs:
         assert (run.ended and run.cases) or re.match(r"log:\d+: ", run.gap())
 

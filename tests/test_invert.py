@@ -8,9 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpupath import inversion, launch, reader
-from gpupath.report import write_report
-from gpupath.results import Case, Metric, Results, Run
+import made_up
+from gpupath import launch
+from gpupath.benchmarks.matrix import inversion
+from gpupath.records import reader
+from gpupath.records.results import Results
+from gpupath.report.page import write_report
 from support import NO_GPU, value, verified_here, warnings
 
 # It has 64-bit integers and names of its own.
@@ -81,12 +84,14 @@ def test_what_does_not_exist_is_refused(bench, arguments, message):
 
 def results_of(times):
     """From (kernel, n, microseconds)."""
-    run = Run(Path("run.jsonl"), "run", "suite", {}, [], {}, {})
-    for kernel, n, time in times:
-        params = {"op": "invert", "type": "float64", "kernel": kernel, "n": n}
-        metrics = {"cycle": Metric(time, "us", 0.99 * time, 1.01 * time, {})}
-        run.cases.append(Case(run, "matrix", params, {"ranks": 1}, "ok", True, "", metrics, {}, {}))
-    return Results([run])
+    params = {"op": "invert", "type": "float64"}
+    return Results(
+        [
+            made_up.launch(
+                [made_up.case_of("matrix", params | {"kernel": k, "n": n}, cycle=time) for k, n, time in times]
+            )
+        ]
+    )
 
 
 @given(st.floats(17, 4000), st.floats(0.5, 2))

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from comparing import compare
-from gpupath.errors import Refusal
-from gpupath.figures.imported import by_benchmark
+from gpupath.base.errors import Refusal
+from gpupath.report.imported_figures import by_benchmark
 from importing import FAULTS, MIB, TEXTS, fault, figures, only, osu, read, remarks
 
 
@@ -32,14 +32,14 @@ def test_a_rounded_bandwidth_is_no_regression():
     assert compare(before, after)[0] == 0
     bandwidth = only(read(after.read_text()), bytes=512).metrics["bandwidth"]
     assert bandwidth.value == pytest.approx(512 / 103.5e3)
-    assert bandwidth.fields["rounding"] < 1e-6
+    assert bandwidth.rounding < 1e-6
 
 
 def test_a_bandwidth_that_nothing_refines_says_its_rounding():
     unnamed = fault("nccl-rounding-after").replace("all_reduce_perf", "alltoallv_perf")
     bandwidth = only(read(unnamed), bytes=1024).metrics["bandwidth"]
-    assert (bandwidth.value, bandwidth.fields["rounding"]) == (0.01, 0.005)
-    assert only(read(osu(1))).metrics["latency"].fields["rounding"] == 0.005
+    assert (bandwidth.value, bandwidth.rounding) == (0.01, 0.005)
+    assert only(read(osu(1))).metrics["latency"].rounding == 0.005
 
 
 def test_a_coarse_bandwidth_comes_from_the_message_rate():

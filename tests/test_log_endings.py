@@ -1,13 +1,8 @@
 """Whether a table is whole, and what is said where it is not."""
 
-import json
-from pathlib import Path
-
 import pytest
 
-from gpupath.importers.given import Given
-from gpupath.importers.records import records_of
-from importing import FAULTS, TEXTS, fault, figures, osu, read, remarks
+from importing import FAULTS, TEXTS, fault, figures, imported_text, osu, read, remarks
 from support import gpupath
 
 CANCELLED = "slurmstepd: error: *** JOB 7 ON kiln01 CANCELLED AT 2025-01-02T03:04:05 DUE TO TIME LIMIT ***\n"
@@ -153,5 +148,5 @@ def test_a_labelled_error_keeps_its_host():
     ids=["command", "long error", "remark", "damaged row", "failed case", "arguments"],
 )
 def test_no_secret_is_quoted(text):
-    written = json.dumps(records_of(Path("log"), text, Given()))
+    written = imported_text(text)
     assert ("hunter2" in written, "(withheld)" in written) == (False, True)

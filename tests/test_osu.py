@@ -13,12 +13,13 @@ import pytest
 from hypothesis import given, strategies
 
 from gpupath import bench as program
-from gpupath import reader
-from gpupath.figures import PLOTS
-from gpupath.figures.curves import draw_curves
-from gpupath.osu import output, programs
-from gpupath.results import Results
-from gpupath.summary import summarise
+from gpupath.charts.curves import draw_curves
+from gpupath.importers import osu_output
+from gpupath.osu import programs
+from gpupath.records import reader
+from gpupath.records.results import Results
+from gpupath.report.figures import PLOTS
+from gpupath.report.summary import summarise
 from support import NO_GPU, ROOT, gpupath
 
 MVAPICH = Path(os.environ.get("GPUPATH_TEST_MVAPICH", "/nowhere"))
@@ -41,10 +42,10 @@ TABLE = """
 
 def figures(text):
     return [
-        (item.size, {name: metric["value"] for name, metric in output.metrics(item).items()}, item.valid)
-        if isinstance(item, output.Row)
+        (item.size, {name: metric["value"] for name, metric in osu_output.metrics(item).items()}, item.valid)
+        if isinstance(item, osu_output.Row)
         else item.line
-        for item in output.read(text.splitlines())
+        for item in osu_output.read(text.splitlines())
     ]
 
 
@@ -152,7 +153,7 @@ def test_the_records_hold_what_osu_printed(suite):
         cases = results.good("osu", test=test, src="pageable", buffers="single")
         assert [case.params["bytes"] for case in cases] == [2**power for power in range(3, 23)]
         assert shlex.split(cases[0].evidence["command"])[0] == str(MVAPICH.resolve() / "bin/mpiexec")
-        assert {metric.fields["statistic"] for case in cases for metric in case.metrics.values()} == {"mean"}
+        assert {metric.statistic for case in cases for metric in case.metrics.values()} == {"mean"}
         printed = [text for file in suite.rglob("rfm_job.out") if "# OSU" in (text := file.read_text())]
         metric, per_unit = ("latency", 1) if test == "latency" else ("bandwidth", 1000)
         rows = [(str(case.params["bytes"]), f"{case.metrics[metric].value * per_unit:.2f}") for case in cases]

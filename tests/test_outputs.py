@@ -10,8 +10,9 @@ import time
 import pytest
 
 from gpupath import bench as program
-from gpupath import outputs, reader
-from gpupath.errors import Refusal
+from gpupath.base import outputs
+from gpupath.base.errors import Refusal
+from gpupath.records import reader
 from suites import HOST_ONLY, OUTPUT, wrapped_bench
 from support import ROOT, STORED, gpupath
 

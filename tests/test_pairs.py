@@ -9,16 +9,16 @@ import sys
 import pytest
 
 from generated import Cluster
-from gpupath import reader
-from gpupath.errors import Refusal
-from gpupath.pairs.verdict import verdict_on
+from gpupath.base.errors import Refusal
+from gpupath.judge.pair_verdict import verdict_on
+from gpupath.records import reader
 from support import faulty_mpi, in_nodes_of, value, verified_here
 
 PAIRS = "pairs --memory pageable --bytes 5000 --budget 50ms"
 
 
 def suspects(file):
-    return subprocess.run([sys.executable, "-m", "gpupath.pairs", file], capture_output=True, text=True)
+    return subprocess.run([sys.executable, "-m", "gpupath", "suspects", file], capture_output=True, text=True)
 
 
 def found_in(cluster, tmp_path):
@@ -130,7 +130,7 @@ def test_a_report_on_a_large_cluster(tmp_path):
     cluster.slow_members([1000], "latency", 3)
     links = [cluster.slow_link(nodes**2 // 14, factor=2.5), cluster.slow_link(nodes**2 // 3, "latency", 6)]
     measured = "import resource, atexit; atexit.register(lambda: print(resource.getrusage(0).ru_maxrss))"
-    report = f"{measured}; from gpupath.cli import main; main()"
+    report = f"{measured}; from gpupath.cli.main import main; main()"
     file = cluster.write(tmp_path / "pairs.jsonl")
     del cluster
     done = subprocess.run(

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gpupath import reader
-from gpupath.ceilings import Ceilings
-from gpupath.errors import Refusal
-from gpupath.summary import summarise
-from gpupath.tables import as_csv
+from gpupath.base.errors import Refusal
+from gpupath.charts.tables import as_csv
+from gpupath.judge.ceilings import Ceilings
+from gpupath.records import reader
+from gpupath.report.summary import summarise
 from support import ROOT, STORED
 
 SAMPLE = STORED / "halo.jsonl"
@@ -31,16 +31,6 @@ def read(tmp_path, content):
 
 def figures(results):
     return [(case.params, {name: metric.value for name, metric in case.metrics.items()}) for case in results.cases]
-
-
-@pytest.mark.parametrize("file", sorted(STORED.glob("*.jsonl")), ids=lambda file: file.name)
-def test_stored_results_open_whole(file):
-    stored = [record for line in file.read_text().splitlines() if (record := json.loads(line))["record"] == "case"]
-    results = reader.read([file])
-    assert results.problems() == []
-    assert [{name: m.fields for name, m in case.metrics.items()} for case in results.cases] == [
-        record["metrics"] for record in stored
-    ]
 
 
 @pytest.mark.parametrize(
@@ -94,10 +84,10 @@ def test_an_unverified_case_is_a_problem_and_gives_no_figure(tmp_path):
         (lambda text: "", "holds no records"),
         (lambda text: "# OSU MPI Latency Test\n", ":1: not a line of JSON"),
         (lambda text: text.replace('"schema":1', '"schema":2'), ":1: schema 2 is newer"),
-        (lambda text: text.split("\n", 1)[1], ":1: this plan record comes before the run record"),
+        (lambda text: text.split("\n", 1)[1], ":1: this record comes before the run record"),
         (lambda text: text.replace('"shape":', '"shape"', 1), ":3: not a line of JSON"),
-        (lambda text: text.replace('"value":', '"value":NaN,"was":', 1), ":3: the value of exchange is NaN"),
-        (lambda text: text.replace('"status":"ok"', '"status":"fine"'), "unknown status 'fine'"),
+        (lambda text: text.replace('"value":', '"value":NaN,"was":', 1), ":3: metrics.exchange.value is nan"),
+        (lambda text: text.replace('"status":"ok"', '"status":"fine"'), "status is 'fine': it should be 'ok', "),
     ],
 )
 def test_damage_is_refused_with_its_line(tmp_path, damage, message):

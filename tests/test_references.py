@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from gpupath import baseline, reader, references, verdict
-from gpupath.errors import Refusal
-from gpupath.results import Results
+from gpupath.base.errors import Refusal
+from gpupath.judge import baseline, references, verdict
+from gpupath.records import reader
+from gpupath.records.results import Results
+from made_up import scaled
 from suites import HOST_ONLY, plain_reframe
 from support import STORED, gpupath
 
@@ -20,8 +22,7 @@ def stored(factor=1.0, **only):
     results = reader.read([STORED])
     for case in results.cases:
         for name, metric in case.metrics.items() if only.items() <= case.params.items() else ():
-            scaled = {key: getattr(metric, key) * factor for key in ("value", "low", "high")}
-            case.metrics[name] = replace(metric, **scaled)
+            case.metrics[name] = scaled(metric, factor)
     return results
 
 

@@ -9,19 +9,20 @@ from dataclasses import replace
 
 import pytest
 
-from gpupath import load, reader
-from gpupath.ceilings import Ceilings
-from gpupath.figures import PLOTS
-from gpupath.figures.control import draw_sizes
-from gpupath.figures.curves import draw_curves
-from gpupath.figures.phases import draw_phases
-from gpupath.figures.style import colour_of
-from gpupath.origins import name_origins
-from gpupath.provenance import command_of
-from gpupath.report import write_report
-from gpupath.results import Results
-from gpupath.summary import summarise
-from gpupath.units import format_bytes, format_figure, format_quantity
+from gpupath import load
+from gpupath.base.units import format_bytes, format_figure, format_quantity
+from gpupath.benchmarks.control.figures import draw_sizes
+from gpupath.benchmarks.matrix.phases import draw_phases
+from gpupath.charts.curves import draw_curves
+from gpupath.charts.style import colour_of
+from gpupath.judge.ceilings import Ceilings
+from gpupath.records import reader
+from gpupath.records.origins import name_origins
+from gpupath.records.results import Results
+from gpupath.report.figures import PLOTS
+from gpupath.report.page import write_report
+from gpupath.report.provenance import command_of
+from gpupath.report.summary import summarise
 from made_up import case_of, launch, p2p
 from support import ROOT, STORED, gpupath
 

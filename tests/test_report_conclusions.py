@@ -9,17 +9,19 @@ from matplotlib.text import Text
 
 from comparing import curve, records, write
 from generated import Cluster
-from gpupath import figures, importers, reader, sections
-from gpupath.ceilings import Ceilings
+from gpupath import importers
+from gpupath.base.redaction import SETTING_PREFIXES
+from gpupath.charts import rendering
+from gpupath.charts.style import SETTINGS
 from gpupath.compare import setup
-from gpupath.figures import rendering
-from gpupath.figures.style import SETTINGS
-from gpupath.origins import by_origin
-from gpupath.provenance import command_of, provenance_of
-from gpupath.redaction import SETTING_PREFIXES
-from gpupath.report import write_report
-from gpupath.results import Results
-from gpupath.summary import summarise
+from gpupath.judge.ceilings import Ceilings
+from gpupath.records import reader
+from gpupath.records.origins import by_origin
+from gpupath.records.results import Results
+from gpupath.report import figures, sections
+from gpupath.report.page import write_report
+from gpupath.report.provenance import command_of, provenance_of
+from gpupath.report.summary import summarise
 from made_up import case_of, launch, p2p
 from support import ROOT
 
@@ -116,8 +118,8 @@ def test_no_axis_of_any_figure_shows_tex(texts):
 def test_the_banner_says_what_failed(tmp_path):
     good, bad = p2p("direct", 8, 1), p2p("direct", 9, 1) | {"status": "failed", "verified": False, "reason": "wrong"}
 
-    def banner(cases, *mishaps):
-        return summarise(Results([launch(cases)], list(mishaps))).verdict
+    def banner(cases, *failures):
+        return summarise(Results([launch(cases)], list(failures))).verdict
 
     assert banner([good]) == "Passed: 1 case verified, 0 skipped, 0 failed"
     assert banner([good, bad]) == "FAILED: 1 case verified, 0 skipped, 1 failed"
@@ -150,7 +152,7 @@ def test_a_setting_of_any_library_tells_runs_apart(name):
     assert setup.differences(first, second) == [(name, ("a",), ("b",))]
     assert provenance_of(results)["Environment of some launches"] == [f"{name}=a", f"{name}=b"]
     run = results.runs[0]
-    assert command_of(replace(run, fields={"command": ["gpupath-bench"]})).startswith(f"{name}=a ")
+    assert command_of(replace(run, command=["gpupath-bench"])).startswith(f"{name}=a ")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpupath import reader, redaction
+from gpupath.base import redaction
+from gpupath.records import reader
 from suites import HOST_ONLY, wrapped_bench
 from support import STORED, bundled_mpi, gpupath
 

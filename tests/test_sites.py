@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from gpupath import sites
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
+from gpupath.suite import sites
 from suites import HOST_ONLY, plain_reframe
 from support import ROOT
 

@@ -6,17 +6,19 @@ from dataclasses import replace
 import pytest
 
 from comparing import compared, curve
-from gpupath import baseline, papers, reader, verdict
-from gpupath.advice import advise
-from gpupath.ceilings import Ceilings
+from gpupath import papers
+from gpupath.base.errors import Refusal
+from gpupath.charts.advice import advise
+from gpupath.charts.fits import fits_of
 from gpupath.compare import text
-from gpupath.errors import Refusal
-from gpupath.fits import fits_of
-from gpupath.headlines import headlines
-from gpupath.results import Results
-from gpupath.summary import summarise
+from gpupath.judge import baseline, verdict
+from gpupath.judge.ceilings import Ceilings
+from gpupath.records import reader
+from gpupath.records.codes import EFFECTS
+from gpupath.records.results import Results
+from gpupath.report.headlines import headlines
+from gpupath.report.summary import summarise
 from gpupath.tune.search import Failure
-from gpupath.warning_codes import EFFECTS
 from made_up import case_of, launch, p2p
 from support import ROOT, STORED
 from test_references import COPY, problems, stored, together

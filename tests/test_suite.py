@@ -12,9 +12,10 @@ from xml.etree import ElementTree
 import pytest
 
 from gpupath import bench as program
-from gpupath import importers, reader
-from gpupath.journal import Journal, Launch
-from gpupath.summary import summarise
+from gpupath import importers
+from gpupath.records import reader
+from gpupath.report.summary import summarise
+from gpupath.suite.journal import Journal, Launch
 from suites import HOST_ONLY, OUTPUT, plain_reframe, wrapped_bench
 from support import gpupath
 
@@ -132,7 +133,7 @@ def test_a_stopped_suite_reports_what_it_has_and_a_resume_does_only_the_rest(tmp
             time.sleep(0.05)
         rival = gpupath(*request, env=env)
         # Were it killed now, the folder would not pass for a whole suite.
-        unfinished = reader.read([out]).mishaps
+        unfinished = reader.read([out]).failures
         suite.send_signal(signal.SIGTERM)
         output = suite.stdout.read()
     assert (rival.returncode, "another gpupath run is writing" in rival.stderr) == (2, True)
@@ -166,7 +167,7 @@ def test_a_resume_does_not_forgive_wrong_data(tmp_path, bench):
     kept = Journal.read(tmp_path)
     assert list(kept.launches) == ["P2P %profile=quick %path=staged"]
     assert [file.name for file in tmp_path.glob("records/*.jsonl")] == ["p2p-quick-staged.jsonl"]
-    assert "wrong data" in kept.mishaps[0]
+    assert "wrong data" in kept.failures[0]
 
 
 @pytest.mark.parametrize(

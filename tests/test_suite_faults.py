@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from gpupath import always_measure, reader
-from gpupath.references import Reference
+from gpupath.judge import always_measure
+from gpupath.judge.references import Reference
+from gpupath.records import reader
 from suites import HOST_ONLY, OUTPUT, wrapped_bench
 from support import gpupath
 

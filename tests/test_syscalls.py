@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 
 from gpupath import bench as program
-from gpupath import reader, syscalls
-from gpupath.report import write_report
+from gpupath.benchmarks import syscalls
+from gpupath.records import reader
+from gpupath.report.page import write_report
 from support import NO_GPU, value, warnings
 
 CALLS = program.choices("syscalls", "call")

@@ -1,9 +1,9 @@
 """The tables behind the report's figures."""
 
-from gpupath import reader
-from gpupath.ceilings import Ceilings
-from gpupath.results import Results
-from gpupath.tables import Cell, table_of
+from gpupath.charts.tables import Cell, table_of
+from gpupath.judge.ceilings import Ceilings
+from gpupath.records import reader
+from gpupath.records.results import Results
 from made_up import launch, p2p
 from support import ROOT
 

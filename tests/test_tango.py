@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpupath import reader
+from gpupath.records import reader
 from gpupath.tango.attribute import median_interval
 from gpupath.tango.local import local_device
 from support import bundled_mpi

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import stand_in
 from gpupath import bench as program
-from gpupath import cli
+from gpupath.cli import main as cli
 from gpupath.tune import decision, search
 from support import NO_GPU, gpupath
 

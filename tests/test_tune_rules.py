@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
 from gpupath.tune.candidates import DEFAULT, OB1, UCX, Choice, can_combine, candidates, name_of
 from gpupath.tune.decision import FEWEST_PAIRS, RISK, speedup
 from gpupath.tune.search import Failure, Search

@@ -2,7 +2,7 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from gpupath.frames import load as load
+    from gpupath.report.frames import load as load
 
     __version__: str
 else:
@@ -13,7 +13,7 @@ else:
 
             return version("gpupath")
         if name == "load":
-            from gpupath import frames
+            from gpupath.report import frames
 
             return frames.load
         raise AttributeError(f"module 'gpupath' has no attribute '{name}'")

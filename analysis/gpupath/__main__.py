@@ -1,3 +1,3 @@
-from gpupath.cli import main
+from gpupath.cli.main import main
 
 main()

@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from gpupath import sites
+from gpupath.suite import sites
 
 site_configuration = sites.here(Path("reframe-runs"))

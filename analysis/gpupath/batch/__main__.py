@@ -6,10 +6,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpupath import allocation, bench, processes
+from gpupath import bench
+from gpupath.base import processes
+from gpupath.base.errors import Refusal, exit_status
 from gpupath.batch import acceptance, launcher, scaling
 from gpupath.batch.job import Job, default_folder, ranks_per_node
-from gpupath.errors import Refusal, exit_status
+from gpupath.launch import allocation
 
 
 def _suite(arguments: Sequence[str]) -> int:

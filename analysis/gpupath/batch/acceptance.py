@@ -5,11 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gpupath import allocation
 from gpupath.batch import launcher, verdicts
 from gpupath.batch.job import Job, expects_gpus, read
 from gpupath.batch.node import FINDINGS_FILE, Findings
 from gpupath.batch.verdicts import Node
+from gpupath.launch import allocation
 
 # After the first node has finished. A broken GPU can hang whatever touches it.
 STRAGGLER_SECONDS = 600
@@ -52,7 +52,7 @@ def _in_pairs(job: Job, sound: dict[str, Findings], partners: int) -> str:
 
 def run(job: Job, partners: int) -> int:
     # NumPy takes a while to import.
-    from gpupath.pairs.verdict import verdict_on
+    from gpupath.judge.pair_verdict import verdict_on
 
     faults: dict[str, list[str]] = {name: [] for name in job.hosts}
     sound: dict[str, Findings] = {}
@@ -66,8 +66,8 @@ def run(job: Job, partners: int) -> int:
     names = {found.host: name for name, found in sound.items()}
     for suspect in links.suspects:
         faults[names[suspect.host]].append(f"slow {suspect.line()}")
-    job.mishaps += [f"{name}: {own[0]}" for name, own in faults.items() if own]
-    job.mishaps += [doubt] if doubt and not job.mishaps else []
+    job.failures += [f"{name}: {own[0]}" for name, own in faults.items() if own]
+    job.failures += [doubt] if doubt and not job.failures else []
 
     text = []
     if sound and not any(found.gpus_usable for found in sound.values()):

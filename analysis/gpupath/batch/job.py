@@ -6,11 +6,14 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from gpupath import allocation, bench, launch, outputs, processes, reader, sites, suite
-from gpupath.doctor import pci
-from gpupath.errors import Refusal
-from gpupath.journal import new_suite_id
-from gpupath.results import Results
+from gpupath import bench, launch
+from gpupath.base import outputs, processes
+from gpupath.base.errors import Refusal
+from gpupath.launch import allocation, pci
+from gpupath.records import reader
+from gpupath.records.results import Results
+from gpupath.suite import session, sites
+from gpupath.suite.journal import new_suite_id
 
 GPUS_PER_NODE = "GPUPATH_GPUS_PER_NODE"
 
@@ -33,10 +36,10 @@ def ranks_per_node() -> int:
 
 class Job:
     def __init__(self, output: Path | None) -> None:
-        self.folder = suite.new_folder(output or default_folder()).absolute()
+        self.folder = session.new_folder(output or default_folder()).absolute()
         self.records = self.folder / "records"
         self.suite = new_suite_id()
-        self.mishaps: list[str] = []
+        self.failures: list[str] = []
         self.hosts = allocation.hosts()
         print(f"Results go to {self.folder}", flush=True)
 
@@ -49,7 +52,9 @@ class Job:
         else:
             status = launch.launch(words, ranks, threads, hosts=hosts)
         if not file.exists() or (status and not read([file]).problems()):
-            self.mishaps.append(f"{name}: it exited with {status}" + ("" if file.exists() else " and wrote no records"))
+            self.failures.append(
+                f"{name}: it exited with {status}" + ("" if file.exists() else " and wrote no records")
+            )
         return status
 
     @contextmanager
@@ -59,11 +64,11 @@ class Job:
             try:
                 yield
             except SystemExit:
-                self.mishaps.append("the job was stopped before its end")
+                self.failures.append("the job was stopped before its end")
 
     def results(self) -> Results:
         results = read(sorted(self.records.rglob("*.jsonl")))
-        results.mishaps += self.mishaps
+        results.failures += self.failures
         return results
 
     def write(self, name: str, text: str) -> None:
@@ -72,10 +77,10 @@ class Job:
 
     def report(self) -> int:
         # Matplotlib takes a second to import.
-        from gpupath.report import write_report
+        from gpupath.report.page import write_report
 
         results = self.results()
-        suite.keep_lines(self.folder, reader.MISHAPS_FILE, results.mishaps)
+        session.keep_lines(self.folder, reader.FAILED_LAUNCHES_FILE, results.failures)
         summary = write_report(results, self.folder)
         print(f"\n{summary.as_text()}\nReport: {self.folder / 'report.html'}", flush=True)
         return 1 if summary.problems else 0
@@ -88,5 +93,5 @@ def read(files: Sequence[Path]) -> Results:
         try:
             results.runs += reader.read_file(file)
         except Refusal as refusal:
-            results.mishaps.append(str(refusal))
+            results.failures.append(str(refusal))
     return results

@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Sequence
 
-from gpupath import allocation, bench, launch, processes
-from gpupath.redaction import redact
+from gpupath import bench, launch
+from gpupath.base import processes
+from gpupath.base.redaction import redact
+from gpupath.launch import allocation
 
 TRIAL_SECONDS = 60
 # Whose ranks can only pass if they find each other.

@@ -10,9 +10,11 @@ import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from gpupath import allocation, bench, launch, outputs, processes
-from gpupath.errors import Refusal, exit_status
-from gpupath.redaction import redact
+from gpupath import bench, launch
+from gpupath.base import outputs, processes
+from gpupath.base.errors import Refusal, exit_status
+from gpupath.base.redaction import redact
+from gpupath.launch import allocation
 
 LAUNCH_SECONDS = 180
 FINDINGS_FILE = "node.json"

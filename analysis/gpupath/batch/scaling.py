@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from gpupath import bench
+from gpupath.base.units import format_quantity
 from gpupath.batch import launcher
 from gpupath.batch.job import Job, ranks_per_node
-from gpupath.results import Case, Results
-from gpupath.units import format_quantity
-from gpupath.usual import unusual
+from gpupath.records.model import Case
+from gpupath.records.results import Results
 
 
 def node_counts(nodes: int) -> list[int]:
@@ -22,7 +22,7 @@ def table(results: Results) -> Iterator[str]:
             series.setdefault(frozenset(case.params.items()), []).append(case)
     for cases in series.values():
         first = cases[0]
-        named = unusual(first) | {"scaling": first.params["scaling"]}
+        named = first.unusual | {"scaling": first.params["scaling"]}
         yield "\n" + " ".join(f"{name}={value}" for name, value in named.items())
         yield f"{'nodes':>7}{'ranks':>7}{'step':>12}{'efficiency':>12}"
         for case in cases:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from gpupath.base.units import counted, format_quantity
 from gpupath.batch.node import Findings
-from gpupath.results import Case, Results
-from gpupath.units import counted, format_quantity
+from gpupath.records.model import Case, Gpu
+from gpupath.records.results import Results
 
 # Half the lanes or one PCIe generation less give half the bandwidth.
 LEAST_SHARE = 0.7
@@ -20,18 +21,22 @@ class Node:
     results: Results
 
 
+def _gpu_of(case: Case) -> Gpu:
+    return case.run.ranks[0].get("gpu") or {}
+
+
 def _slow_copies(nodes: Mapping[str, Node]) -> Iterator[tuple[str, str]]:
     alike: dict[object, list[tuple[str, Case]]] = {}
     for name, node in nodes.items():
         for case in node.results.good("transfer"):
-            model = case.run.ranks[0]["gpu"]["name"]
+            model = _gpu_of(case).get("name")
             alike.setdefault((model, frozenset(case.params.items())), []).append((name, case))
     for group in (group for group in alike.values() if len(group) >= FEWEST_ALIKE):
         usual = median(case.metrics["bandwidth"].value for _, case in group)
         for name, case in group:
             if (own := case.metrics["bandwidth"]).value < LEAST_SHARE * usual:
                 figures = " against ".join(format_quantity(value, own.unit) for value in (own.value, usual))
-                yield name, f"GPU {case.run.ranks[0]['gpu']['bus']} copies {case.params['direction']} at {figures}"
+                yield name, f"GPU {_gpu_of(case).get('bus')} copies {case.params['direction']} at {figures}"
 
 
 def own_faults(nodes: Mapping[str, Node], *, expects_gpus: bool) -> dict[str, list[str]]:

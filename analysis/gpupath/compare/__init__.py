@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from gpupath import reader
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
+from gpupath.records import reader
 
 _BETWEEN = "vs"
 

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 from gpupath.compare import coarse, cores, noise, setup
 from gpupath.compare.matching import Pair
 from gpupath.compare.sides import Entry, Key, Reading
-from gpupath.metrics import higher_is_better, params_of
-from gpupath.warning_codes import Effect, excuses
+from gpupath.records.codes import Effect, excuses
+from gpupath.records.metrics import higher_is_better, params_of
 
 _SIZES = ("bytes", "n", "cells", "vertices", "frame", "inputs")
 # From here on, a transfer's time is mostly that of its bytes.

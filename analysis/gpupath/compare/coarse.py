@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import NamedTuple
 
-from gpupath.results import Metric
+from gpupath.records.model import Metric
 
 
 class Rule(NamedTuple):

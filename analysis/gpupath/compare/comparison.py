@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpupath import importers
+from gpupath.base.units import counted
 from gpupath.compare import changes, matching, setup, sides
 from gpupath.compare.changes import Change, Figure
 from gpupath.compare.matching import Matches
 from gpupath.compare.setup import Difference
 from gpupath.importers.given import Given
-from gpupath.results import Results
-from gpupath.units import counted
+from gpupath.records.results import Results
 
 
 @dataclass(frozen=True)

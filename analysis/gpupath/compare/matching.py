@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from gpupath.base.errors import Refusal
+from gpupath.base.units import format_bytes, format_param
 from gpupath.compare.sides import Entry, Key, Side
-from gpupath.errors import Refusal
-from gpupath.results import UNKNOWN
-from gpupath.units import format_bytes, format_param
+from gpupath.records.model import UNKNOWN
 
 _SHAPE = ("ranks", "nodes", "gpus")
 _SIZE_SHOWS_IN = (("bandwidth", "GB/s"), ("rate", "msg/s"))

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpupath.origins import settings_of
-from gpupath.results import UNKNOWN, Case, Run
-from gpupath.warning_codes import faults
+from gpupath.records.codes import faults
+from gpupath.records.model import UNKNOWN, Case, Run
+from gpupath.records.origins import settings_of
 
 Facts = frozenset[tuple[str, str]]
 #: Evidence of how a case was carried out. A change in one is a cause of a change in speed.
@@ -32,10 +32,6 @@ def _known(facts: Iterable[tuple[str, object]]) -> Facts:
     return frozenset((name, str(value)) for name, value in facts if value not in (None, "", UNKNOWN))
 
 
-def _part(run: Run, name: str) -> dict[str, object]:
-    return part if isinstance(part := run.fields.get(name), dict) else {}
-
-
 def of_run(run: Run) -> Facts:
     if run.imported:
         told = {name: value for name, value in run.source.items() if name not in ("file", "line", "trouble", "remarks")}
@@ -44,12 +40,12 @@ def of_run(run: Run) -> Facts:
         )
     return _known(
         [
-            ("tool", f"gpupath {run.fields.get('version', '')}".strip()),
+            ("tool", f"gpupath {run.version}".strip()),
             ("MPI", run.mpi.get("library")),
             *((f"MPI's {name}", run.mpi.get(name)) for name in ("path", "cuda_aware")),
-            *((f"CUDA {name}", value) for name, value in _part(run, "cuda").items()),
-            *_part(run, "sampling").items(),
-            (_MODEL, run.fields.get("cpu")),
+            *((f"CUDA {name}", value) for name, value in run.cuda.items()),
+            *run.sampling.items(),
+            (_MODEL, run.cpu),
             *(("hosts", rank["host"]) for rank in run.ranks),
             *((_BINDING, rank.get("cpus")) for rank in run.ranks),
             *(("GPU", gpu.get("name")) for rank in run.ranks if (gpu := rank.get("gpu"))),

@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 
 from gpupath.compare import coarse, setup
 from gpupath.compare.setup import Facts
-from gpupath.metrics import higher_is_better, is_main, is_steady
-from gpupath.results import Case, Metric, Results
-from gpupath.usual import unusual
-from gpupath.warning_codes import faults
+from gpupath.records.codes import faults
+from gpupath.records.identity import identity
+from gpupath.records.metrics import higher_is_better, is_main, is_steady
+from gpupath.records.model import Case, Metric
+from gpupath.records.results import Results
 
 # The last digit that other tools print, for a metric that does not give its `rounding`.
 _PRINTED = {"us": 0.01, "GB/s": 1e-5}
 
 
 class Key(NamedTuple):
-    """A case's identity. Usual values are left out, so that a record from before an axis existed has the same."""
+    """A case's `Identity`, and where its ranks were."""
 
     benchmark: str
     params: tuple[tuple[str, int | str], ...]
@@ -76,9 +77,8 @@ def _results_of(case: Case) -> dict[str, Metric]:
 
 
 def _rounding(metric: Metric, *, imported: bool) -> float:
-    given = metric.fields.get("rounding")
-    if isinstance(given, int | float) and 0 <= given < 1e300:
-        return given
+    if metric.rounding is not None:
+        return metric.rounding
     return _PRINTED.get(metric.unit, 0) / 2 if imported else 0
 
 
@@ -86,13 +86,12 @@ def _reading(metric: Metric, *, imported: bool, faulty: bool) -> Reading:
     rounding = _rounding(metric, imported=imported)
     # A rate of zero is a figure too, and needs a logarithm.
     value, low, high = (max(number, rounding, 1e-12) for number in (metric.value, metric.low, metric.high))
-    mean, batches = metric.fields.get("mean"), metric.fields.get("batches")
+    mean, batches = metric.mean, metric.batches
     reach = math.log(high / low) / 2
-    if isinstance(batches, int) and batches < 6:
+    if batches is not None and batches < 6:
         # The interval is then the samples' range, whose slow end is one interruption.
         reach = math.log(high / value if higher_is_better(metric.unit) else value / low)
-    usable = isinstance(mean, int | float) and 1e-12 < mean < 1e300
-    return Reading(value, float(mean) if usable and mean else value, abs(reach) / 2, rounding, faulty)
+    return Reading(value, mean if mean and 1e-12 < mean < 1e300 else value, abs(reach) / 2, rounding, faulty)
 
 
 def _cache_line(case: Case) -> tuple[tuple[float, float], ...]:
@@ -107,9 +106,9 @@ def _shared(item: Any) -> Any:
 
 
 def key_of(case: Case) -> Key:
-    ranks, nodes, gpus = (case.shape[name] for name in ("ranks", "nodes", "gpus"))
+    benchmark, params, ranks, nodes, gpus = identity(case)
     same_gpu = gpus > 1 and case.evidence.get("locality") == "same-gpu"
-    return Key(case.benchmark, tuple(map(_shared, sorted(unusual(case).items()))), ranks, nodes, gpus, same_gpu)
+    return Key(benchmark, tuple(map(_shared, params)), ranks, nodes, gpus, same_gpu)
 
 
 def side_of(results: Results) -> Side:
@@ -135,4 +134,4 @@ def side_of(results: Results) -> Side:
                     readings.append(_reading(metric, imported=run.imported, faulty=faulty))
                 for named, reading in coarse.readings_of(case.metrics, faulty=faulty):
                     entry.coarse_readings.setdefault(_shared(named), []).append(reading)
-    return Side(entries, results.mishaps + [gap for run in results.runs if (gap := run.gap())], results.remarks)
+    return Side(entries, results.failures + [gap for run in results.runs if (gap := run.gap())], results.remarks)

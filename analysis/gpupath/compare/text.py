@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import expm1
 from typing import Any
 
+from gpupath.base.units import counted, format_param, format_quantity
 from gpupath.compare import coarse, cores, setup
 from gpupath.compare.changes import Change, Figure
 from gpupath.compare.comparison import Comparison
 from gpupath.compare.matching import Fate, Pair, describe
 from gpupath.compare.setup import Difference
 from gpupath.compare.sides import Key
-from gpupath.results import UNKNOWN
-from gpupath.units import counted, format_param, format_quantity
-from gpupath.warning_codes import Effect, effects
+from gpupath.records.codes import Effect, effects
+from gpupath.records.model import UNKNOWN
 
 MOST_ITEMS = 15
 _MOST_UNSURE = 5

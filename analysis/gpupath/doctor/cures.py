@@ -10,7 +10,7 @@ from gpupath.doctor.findings import Finding
 from gpupath.doctor.operations import COLLECTIVE, DATATYPE, HOST_SEND, IPC, MAPPING, SEND, THROUGH_MPI
 from gpupath.doctor.suspects import Suspect
 from gpupath.doctor.trials import Examiner, Trial
-from gpupath.settings import Settings, as_shell
+from gpupath.launch.settings import Settings, as_shell
 
 _STAGED = "--path staged and --path pipelined work with any MPI"
 

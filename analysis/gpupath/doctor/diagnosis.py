@@ -6,13 +6,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gpupath import bench, jobs, launch, processes
+from gpupath import bench, launch
+from gpupath.base import processes
+from gpupath.base.redaction import WITHHELD
 from gpupath.doctor import findings, machine
 from gpupath.doctor.cures import Healer
 from gpupath.doctor.findings import Finding
 from gpupath.doctor.operations import HOST_SEND, Operation
 from gpupath.doctor.trials import Examiner, Trial
-from gpupath.redaction import WITHHELD
+from gpupath.launch import jobs
 
 TIMEOUT_SECONDS = 30
 # Wrong data is not among them: a skip would hide it.
@@ -31,7 +33,7 @@ class Diagnosis:
 
     def environment(self) -> dict[str, str]:
         """The user's settings as the ranks saw them, which leaves out the launcher's own and any secret."""
-        seen = self.trials[0].record.get("environment", {})
+        seen = self.trials[0].run.environment
         return {
             name: value
             for name, value in seen.items()
@@ -59,7 +61,7 @@ class Diagnosis:
                 "outcome": trial.outcome,
                 "detail": trial.detail,
                 "arguments": trial.operation.arguments(),
-                "hosts": [rank["host"] for rank in trial.record.get("ranks", [])],
+                "hosts": [rank["host"] for rank in trial.run.ranks],
                 "cases": [{"params": case.params, "evidence": case.evidence} for case in trial.cases],
                 "output": trial.job.output[-4000:] if trial.job and trial.failed else "",
             }

@@ -6,7 +6,7 @@ from typing import Any
 
 from gpupath.doctor.operations import SEND
 from gpupath.doctor.trials import Trial
-from gpupath.settings import Settings
+from gpupath.launch.settings import Settings
 
 SEVERITIES = ("fault", "warning", "note")
 # A trial is too brief to be steady, and the wrong PML is a fault with a cure of its own.

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import gpupath
-from gpupath import launch, processes
-from gpupath.doctor import pci
-from gpupath.doctor.pci import UNKNOWN, read
+from gpupath import launch
+from gpupath.base import processes
+from gpupath.launch import pci
+from gpupath.launch.pci import UNKNOWN, read
 
 _LINK_FIELDS = {
     "generation": "pcie.link.gen.current",

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from gpupath import bench, processes
-from gpupath.redaction import shown_value
-from gpupath.settings import USE_UCX, Settings
+from gpupath import bench
+from gpupath.base import processes
+from gpupath.base.redaction import shown_value
+from gpupath.launch.settings import USE_UCX, Settings
 
 
 @dataclass(frozen=True)

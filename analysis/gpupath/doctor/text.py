@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from gpupath.base.units import counted, format_bytes
 from gpupath.doctor.diagnosis import Diagnosis
 from gpupath.doctor.findings import Finding
 from gpupath.doctor.trials import Trial
-from gpupath.units import counted, format_bytes
 
 Rows = list[tuple[str, str]]
 
@@ -118,7 +118,7 @@ def full_text(diagnosis: Diagnosis) -> str:
     buses = {gpu["uuid"]: gpu["bus"] for gpu in machine["gpus"]}
     for gpu in machine["gpus"]:
         lines += _section(f"GPU {gpu['bus']}: {gpu['name']}", _gpu(gpu, buses))
-    hosts = list(dict.fromkeys(rank["host"] for rank in diagnosis.trials[0].record.get("ranks", [])))
+    hosts = list(dict.fromkeys(rank["host"] for rank in diagnosis.trials[0].run.ranks))
     rows = [(trial.operation.title, _outcome(trial)) for trial in diagnosis.trials]
     lines += _section(f"Operations on {' and '.join(hosts)}" if hosts else "Operations", rows)
     lines += [*_findings(diagnosis.findings), ""] if diagnosis.findings else []

@@ -5,9 +5,9 @@ from typing import Any
 
 from gpupath import bench
 from gpupath.doctor.operations import ASYNC, HOST_SEND, ON_GPU, ON_HOST, SEND, Operation
-from gpupath.jobs import Job, Jobs
-from gpupath.results import Case
-from gpupath.settings import Settings
+from gpupath.launch.jobs import Job, Jobs
+from gpupath.launch.settings import Settings
+from gpupath.records.model import Case, Run
 
 # How a sentence says each way of failing.
 FAILURES = {
@@ -38,12 +38,12 @@ class Trial:
         return self.outcome in FAILURES
 
     @property
-    def record(self) -> dict[str, Any]:
-        """The run record, if the job came that far."""
-        return self.job.run.fields if self.job and self.job.run else {}
+    def run(self) -> Run:
+        """An empty one, unless the job came as far as its first record."""
+        return self.job.run if self.job and self.job.run else Run(id="")
 
     def mpi(self, key: str) -> Any:
-        return self.record.get("mpi", {}).get(key)
+        return self.run.mpi.get(key)
 
     def warnings(self) -> dict[str, str]:
         return {code: message for case in self.cases for code, message in case.warnings.items()}
@@ -79,7 +79,7 @@ class Examiner:
             together = self.attempt(replace(SEND, name="sends", title="job of all sends", memory=memories))
         trials = [self._part(together, HOST_SEND) or self.attempt(HOST_SEND)]
         # From a login node, only the ranks see the GPUs.
-        has_gpu |= any(rank.get("gpu") for rank in trials[0].record.get("ranks", []))
+        has_gpu |= any(rank.get("gpu") for rank in trials[0].run.ranks)
         for operation in ON_GPU if has_gpu else (*ON_HOST[1:], *ON_GPU):
             if operation in ON_GPU and not has_gpu:
                 trials.append(Trial(operation, "not-tried", "needs a GPU"))

@@ -6,18 +6,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from gpupath import inputs, reader
-from gpupath.errors import Refusal
-from gpupath.folders import Folder
+from gpupath.base import inputs
+from gpupath.base.errors import Refusal
+from gpupath.base.units import format_bytes
 from gpupath.importers.given import Given
-from gpupath.importers.records import TOOLS, Record, records_of
-from gpupath.outputs import printable
-from gpupath.results import Results, Run
-from gpupath.units import format_bytes
+from gpupath.importers.records import runs_in
+from gpupath.importers.tables import TOOLS
+from gpupath.records import reader
+from gpupath.records.folders import Folder
+from gpupath.records.model import Run
+from gpupath.records.results import Results
 
 MOST_BYTES = 64 * 2**20
 Remark = Callable[[str], None]
-Converted = tuple[Path, list[Record]]
 _TOOLS = f"{', '.join(tool.name for tool in TOOLS[:-1])} or {TOOLS[-1].name}"
 
 
@@ -29,40 +30,38 @@ def _whole(file: Path, text: str) -> str:
     return text
 
 
-def _converted(file: Path, text: str, given: Given) -> list[Record]:
+def _converted(file: Path, text: str, given: Given) -> list[Run]:
     """A file with nothing to show is refused, with the cause where there is one."""
     if reader.holds_records(file, _whole(file, text)):
         raise Refusal(f"{file} holds gpupath's records already")
-    records = records_of(Path(printable(file)), text, given)
-    if not any(record["record"] == "case" for record in records):
-        raise Refusal(
-            records[0]["source"]["trouble"] if records else f"{file} holds no records, and no output of {_TOOLS}"
-        )
-    return records
+    runs = runs_in(file, text, given)
+    if not any(run.cases for run in runs):
+        raise Refusal(runs[0].gap() if runs else f"{file} holds no records, and no output of {_TOOLS}")
+    return runs
 
 
-def _in_folder(file: Path, head: str, folder: Folder, given: Given) -> list[Record]:
+def _in_folder(file: Path, head: str, folder: Folder, given: Given) -> list[Run]:
     text = inputs.text_of(file, MOST_BYTES + 1) if len(head) == reader.HEAD else head
-    records = records_of(Path(printable(file)), head if len(text) > MOST_BYTES else text, given)
-    if records:
+    runs = runs_in(file, head if len(text) > MOST_BYTES else text, given)
+    if runs:
         # A log that is too long may hide a failure.
         _whole(file, text)
     elif len(text) > MOST_BYTES:
         folder.pass_over(file, f"over {format_bytes(MOST_BYTES)}")
     else:
         folder.pass_over(file, "with no records and no tool's output")
-    return records
+    return runs
 
 
-def _convert_folder(path: Path, given: Given, remark: Remark, problems: list[str]) -> Iterator[Converted]:
+def _convert_folder(path: Path, given: Given, remark: Remark, problems: list[str]) -> Iterator[Run]:
     folder, any_found = Folder(path), False
     for file in folder.files():
         try:
             if reader.holds_records(file, head := inputs.text_of(file, reader.HEAD)):
                 folder.pass_over(file, "with gpupath's records already")
-            elif records := _in_folder(file, head, folder, given):
+            elif runs := _in_folder(file, head, folder, given):
                 any_found = True
-                yield file, records
+                yield from runs
         except Refusal as refusal:
             folder.problems.append(str(refusal))
     for line in folder.remarks():
@@ -72,13 +71,13 @@ def _convert_folder(path: Path, given: Given, remark: Remark, problems: list[str
     problems += folder.problems
 
 
-def convert(paths: Iterable[Path], given: Given, remark: Remark, problems: list[str]) -> Iterator[Converted]:
-    """Each log with its records. `remark` is told what was passed over in a folder, and `problems` the damage."""
+def convert(paths: Iterable[Path], given: Given, remark: Remark, problems: list[str]) -> Iterator[Run]:
+    """The runs in logs. `remark` is told what was passed over in a folder, and `problems` the damage."""
     for path in paths:
         if path.is_dir():
             yield from _convert_folder(path, given, remark, problems)
         else:
-            yield path, _converted(path, inputs.text_of(path, MOST_BYTES + 1), given)
+            yield from _converted(path, inputs.text_of(path, MOST_BYTES + 1), given)
 
 
 def read(paths: Iterable[Path | str], remark: Remark = lambda _: None, given: Given | None = None) -> Results:
@@ -86,7 +85,7 @@ def read(paths: Iterable[Path | str], remark: Remark = lambda _: None, given: Gi
     given, collector = given or Given(), reader.Collector()
 
     def log(file: Path, head: str, folder: Folder) -> list[Run]:
-        return reader.runs_of(file, _in_folder(file, head, folder, given))
+        return _in_folder(file, head, folder, given)
 
     for path in map(Path, paths):
         if path.is_dir():
@@ -95,7 +94,7 @@ def read(paths: Iterable[Path | str], remark: Remark = lambda _: None, given: Gi
             collector.found.runs += collector.runs_in(path)
         # Read once, since it may be a pipe.
         elif not reader.holds_records(path, text := inputs.text_of(path, MOST_BYTES + 1)):
-            collector.found.runs += reader.runs_of(path, _converted(path, text, given))
+            collector.found.runs += _converted(path, text, given)
         elif path.is_file():
             collector.found.runs += collector.runs_in(path)
         else:

@@ -2,10 +2,10 @@
 
 import re
 
-from gpupath import logs
+from gpupath.base.units import format_bytes
+from gpupath.importers import logs
+from gpupath.importers.logs import Line
 from gpupath.importers.model import Table
-from gpupath.logs import Line
-from gpupath.units import format_bytes
 
 # A script says that its launch is over. A library that says so means a step of its own.
 _FINISHED = re.compile(

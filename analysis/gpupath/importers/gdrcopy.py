@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from gpupath.importers.logs import Line
 from gpupath.importers.model import COUNT, GB_IN_A_MIB, Row, Table, Tool, metric, printed, runs_in
-from gpupath.logs import Line
 
 _HEADER = re.compile(r"Test Size\(B\) (Avg|Median)")
 _TEST = r"gdr_copy_(?:to|from)_mapping|cuMemcpy_(?:H2D|D2H)"

@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
 from gpupath.importers.model import Row, Table
-from gpupath.results import UNKNOWN, Params
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN
 
 SHAPE = ("ranks", "nodes", "gpus")
 _MEMORIES = ("pageable", "pinned", "device", "mapped", "async", "managed")

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from gpupath.importers.logs import Line, quoted
 from gpupath.importers.model import COUNT, Figure, Metrics, Row, Table, Tool, metric, printed, runs_in, slug
-from gpupath.logs import Line, quoted
-from gpupath.results import UNKNOWN, Params
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN
 
 _BANNER = re.compile(r"# Intel ?\(R\) MPI Benchmarks?(?: Suite)? V?([0-9][^,]{0,30})")
 _BENCHMARK = re.compile(r"# Benchmarking ([\w-]{1,100})")

@@ -2,10 +2,10 @@
 
 import re
 
-from gpupath import logs
+from gpupath.base.redaction import redact
+from gpupath.importers import logs
+from gpupath.importers.logs import Line
 from gpupath.importers.model import Table, Tool, option
-from gpupath.logs import Line
-from gpupath.redaction import redact
 
 _LAUNCHER = re.compile(r"(?:\S*/)?(mpirun|mpiexec|srun)\b")
 _LONGEST_COMMAND = 2000

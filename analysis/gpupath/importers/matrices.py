@@ -49,10 +49,10 @@ def name_gpus(table: Table, rows: list[Row], names: dict[int, str]) -> None:
             row.evidence |= {end: names[gpu] for end, gpu in ends.items() if gpu in names}
         figures = [next(iter(row.metrics.values())) for row in own]
         cells = {place: figure_of(figure).value for place, figure in zip(places, figures, strict=True)}
-        for gpu, its, theirs in _behind(cells, lower_is_better=figures[0]["better"] == "lower"):
+        for gpu, its, theirs in _behind(cells, lower_is_better=figures[0].better == "lower"):
             if gpu not in named:
                 named.add(gpu)
-                said = f"has {_rounded(its)} {figures[0]['unit']} against {_rounded(theirs)} for the other GPUs"
+                said = f"has {_rounded(its)} {figures[0].unit} against {_rounded(theirs)} for the other GPUs"
                 table.remarks.append(
                     (own[0].line, f"{names.get(gpu, f'GPU {gpu}')} {said}, in {own[0].params['test']}")
                 )

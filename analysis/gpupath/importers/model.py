@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from gpupath.logs import Line, quoted
-from gpupath.results import UNKNOWN, Params
+from gpupath.importers.logs import Line, quoted
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN, Metric
 
 GB_IN_A_MIB = 2**20 / 1e9
 COUNT = r"[0-9]{1,18}"
-Metrics = dict[str, dict[str, object]]
+Metrics = dict[str, Metric]
 # A figure whose last digit leaves more than this share of it open is taken from another column, if one does better.
 _COARSE = 1.001e-3
 
@@ -23,7 +24,7 @@ class Row:
     metrics: Metrics = field(default_factory=dict)
     #: Whether the tool says that it found the data right.
     validated: bool = False
-    status: str = "ok"
+    status: Literal["ok", "skipped", "failed"] = "ok"
     reason: str = ""
     evidence: dict[str, object] = field(default_factory=dict)
 
@@ -113,14 +114,13 @@ def printed(text: str) -> Figure:
     return Figure(float(text), 0.5 * 10.0 ** int(Decimal(text).as_tuple().exponent))
 
 
-def metric(figure: Figure, unit: str, statistic: str, **more: object) -> dict[str, object]:
-    better = "lower" if unit == "us" else "higher"
+def metric(figure: Figure, unit: str, statistic: str, **more: Any) -> Metric:
     value, rounding = float(f"{figure.value:.12g}"), float(f"{figure.rounding:.3g}")
-    return {"unit": unit, "better": better, "value": value, "statistic": statistic, "rounding": rounding, **more}
+    return Metric(value, unit, "lower" if unit == "us" else "higher", statistic, rounding=rounding, **more)
 
 
-def figure_of(found: dict[str, object]) -> Figure:
-    return Figure(float(str(found["value"])), float(str(found["rounding"])))
+def figure_of(found: Metric) -> Figure:
+    return Figure(found.value, found.rounding or 0)
 
 
 def slug(words: str) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
+from gpupath.importers.logs import Line, is_error, quoted
 from gpupath.importers.model import COUNT, Figure, Metrics, Row, Table, Tool, figure_of, metric, printed, runs_in
-from gpupath.logs import Line, is_error, quoted
-from gpupath.results import UNKNOWN, Params
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN
 
 # The lines that can begin a run, in the order in which they come.
 _OPENINGS = ("# nccl-tests version", "# Collective test starting", "# nThread", "# size count")
@@ -96,7 +97,7 @@ def refine(table: Table) -> None:
                 refined = figure_of(metrics[name + half]).refined(None if factor is None else exact.times(factor))
                 metrics[name + half] = metric(refined, "GB/s", "mean")
     for row in table.rows:
-        row.metrics = {name: each for name, each in row.metrics.items() if each["value"] or each["unit"] == "us"}
+        row.metrics = {name: each for name, each in row.metrics.items() if each.value or each.unit == "us"}
 
 
 def _row(columns: _Columns, line: int, words: list[str]) -> Row | None:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from gpupath.base.redaction import chosen_environment, redact
 from gpupath.importers import nccl
+from gpupath.importers.logs import quoted
 from gpupath.importers.model import Figure, Row, Table
-from gpupath.logs import quoted
-from gpupath.redaction import chosen_environment, redact
-from gpupath.results import UNKNOWN, Params
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN
 
 # As it writes its file, or as a JSON formatter does.
 _START = re.compile(r'\{"version":\d+,"start_time"|^\ufeff?\{|\A\s+\{', re.MULTILINE)

@@ -7,10 +7,11 @@ from itertools import takewhile
 from typing import Any
 
 from gpupath.importers import matrices
+from gpupath.importers.logs import Line, quoted, quoted_with_host
 from gpupath.importers.model import Figure, Row, Table, Tool, figure_of, metric, option, printed, runs_in, slug
-from gpupath.logs import Line, quoted, quoted_with_host
-from gpupath.prefixes import END
-from gpupath.results import UNKNOWN, Params
+from gpupath.importers.prefixes import END
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN
 
 _JSON = re.compile(r'\{? ?"nvbandwidth" ?:')
 _RUNNING = re.compile(r"Running ([\w-]{1,200})\.$")

@@ -1,14 +1,16 @@
-"""The OSU Micro-Benchmarks, from the rows of gpupath.osu.output."""
+"""The OSU Micro-Benchmarks, from the rows of osu_output."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
+from gpupath.base.units import format_bytes
+from gpupath.importers import osu_output
+from gpupath.importers.logs import COMMAND, Line
 from gpupath.importers.model import Row, Table, Tool, figure_of, metric, option, runs_in, slug
-from gpupath.logs import COMMAND, Line
-from gpupath.osu import output
-from gpupath.results import UNKNOWN, Params
-from gpupath.units import format_bytes
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN
 
 # The tests that p2p has too, by their titles.
 _AS_IN_P2P = {
@@ -29,7 +31,7 @@ _OF_ONE_SIZE = re.compile(r"barrier|fetch_and_op|compare_and_swap")
 _NOTES = {"Window creation": "window_creation", "Synchronization": "sync", "Datatype": "datatype"}
 
 
-def _identity(table: output.Table) -> tuple[str, str]:
+def _identity(table: osu_output.Table) -> tuple[str, str]:
     """The benchmark and the test."""
     name = _ACCELERATOR.sub("", table.name)
     test = slug(re.sub(r"\b(MPI[_ ]|One Sided|Personalized Exchange|Test$)", "", name))
@@ -42,7 +44,7 @@ def _identity(table: output.Table) -> tuple[str, str]:
     return "osu-collective" if _COLLECTIVE.search(test) else "osu-other", test
 
 
-def _begin(theirs: output.Table, line: int) -> tuple[Table, Params]:
+def _begin(theirs: osu_output.Table, line: int) -> tuple[Table, Params]:
     benchmark, test = _identity(theirs)
     notes = "\n".join(theirs.notes)
     table = Table(benchmark, f"OSU {theirs.version}".strip(), line, notes={"title": theirs.name} if theirs.name else {})
@@ -64,14 +66,16 @@ def _begin(theirs: output.Table, line: int) -> tuple[Table, Params]:
     return table, params
 
 
-def _row(theirs: output.Row, params: Params) -> Row:
-    row = Row(theirs.line, params | {"bytes": theirs.size or 0}, output.metrics(theirs), theirs.valid is True)
+def _row(theirs: osu_output.Row, params: Params) -> Row:
+    row = Row(theirs.line, params | {"bytes": theirs.size or 0}, osu_output.metrics(theirs), theirs.valid is True)
     if "Transmit Size" in theirs.figures:
         row.params["transmitted"] = int(theirs.figures["Transmit Size"])
     if {"bandwidth", "rate"} <= row.metrics.keys() and theirs.size:
         bandwidth = figure_of(row.metrics["bandwidth"]).refined(figure_of(row.metrics["rate"]).times(theirs.size / 1e9))
         refined = metric(bandwidth, "GB/s", "mean")
-        row.metrics["bandwidth"] |= refined | {"mean": refined["value"]}
+        row.metrics["bandwidth"] = replace(
+            row.metrics["bandwidth"], value=refined.value, mean=refined.value, rounding=refined.rounding
+        )
     if theirs.valid is False:
         row.fail("wrong data, by OSU's own validation")
     return row
@@ -122,16 +126,16 @@ def _reached_default(table: Table) -> bool:
 
 
 def _tables(lines: list[Line]) -> list[Table]:
-    begun: dict[output.Table, tuple[Table, Params]] = {}
+    begun: dict[osu_output.Table, tuple[Table, Params]] = {}
     places = {line.number: at for at, line in enumerate(lines)}
-    closed: set[output.Table] = set()
-    for item in output.parse(lines):
+    closed: set[osu_output.Table] = set()
+    for item in osu_output.parse(lines):
         if item.table not in begun:
             begun[item.table] = _begin(item.table, item.line if begun else lines[0].number)
         table, params = begun[item.table]
         if item.table in closed:
             continue
-        if isinstance(item, output.Trouble):
+        if isinstance(item, osu_output.Trouble):
             if item.text.startswith("FAILED: ") and "Validation" in item.table.columns:
                 # The other rank's verdict on an atomic operation comes after a row that says "passed".
                 for row in (row for each, _ in begun.values() for row in each.rows):
@@ -161,7 +165,7 @@ def _compare_lengths(tables: list[Table]) -> None:
 
 def _parse(lines: list[Line]) -> Iterator[Table]:
     found: list[Table] = []
-    for run in runs_in(lines, lambda line, _: bool(output.TITLE.match(line.text))):
+    for run in runs_in(lines, lambda line, _: bool(osu_output.TITLE.match(line.text))):
         tables = _tables(run)
         for table in tables:
             _check_sizes(table)
@@ -192,4 +196,4 @@ def _learn(table: Table, _above: list[Line], command: list[str]) -> None:
             table.note_trouble(table.last_line, f"its command asks for sizes up to {asked}, and it ends at {reached}")
 
 
-TOOL = Tool("OSU", output.SIGNS, _parse, r"osu_\w+", _learn)
+TOOL = Tool("OSU", osu_output.SIGNS, _parse, r"osu_\w+", _learn)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from gpupath.importers import matrices
+from gpupath.importers.logs import Line
 from gpupath.importers.model import Row, Table, Tool, metric, printed, runs_in
-from gpupath.logs import Line
-from gpupath.results import UNKNOWN, Params
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN
 
 _TITLE = "[P2P (Peer-to-Peer) GPU Bandwidth Latency Test]"
 _MATRIX = re.compile(

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from gpupath.importers.logs import Line, quoted_with_host
 from gpupath.importers.model import COUNT, GB_IN_A_MIB, Figure, Metrics, Row, Table, Tool, metric, printed, slug
-from gpupath.logs import Line, quoted_with_host
-from gpupath.prefixes import END
-from gpupath.results import UNKNOWN, Params
+from gpupath.importers.prefixes import END
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN
 
 _VERBS = ("Send", "RDMA_", "Atomic")
 _KIND = r"[\w ]{0,60}(?:BW|Latency)[\w ]{0,30}"

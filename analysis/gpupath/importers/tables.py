@@ -4,22 +4,24 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from gpupath import logs, prefixes, reader
+from gpupath.base import inputs
 from gpupath.importers import (
     endings,
     gdrcopy,
     imb,
     launches,
+    logs,
     nccl,
     nccl_json,
     nvbandwidth,
     osu,
     p2p_sample,
     perftest,
+    prefixes,
     ucx,
 )
+from gpupath.importers.logs import Line
 from gpupath.importers.model import Table, Tool
-from gpupath.logs import Line
 
 TOOLS = [osu.TOOL, nccl.TOOL, nvbandwidth.TOOL, perftest.TOOL, ucx.TOOL, gdrcopy.TOOL, imb.TOOL, p2p_sample.TOOL]
 _HEADERS = [re.compile(sign, re.MULTILINE) for tool in TOOLS for sign in tool.signs]
@@ -69,7 +71,7 @@ def _judge(tables: list[Table], lines: list[Line], cancellations: list[Line]) ->
 
 
 def tables_in(text: str) -> list[Table]:
-    lines = prefixes.without_prefixes(list(logs.cleaned(reader.lines_of(text))), _HEADERS)
+    lines = prefixes.without_prefixes(list(logs.cleaned(inputs.lines_of(text))), _HEADERS)
     cancellations = [line for line in lines if logs.is_cancellation(line.text)][:100]
     speakers: dict[str, list[Line]] = {}
     for line in lines:

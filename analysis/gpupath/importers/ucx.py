@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from gpupath.importers.logs import Line
 from gpupath.importers.model import (
     COUNT,
     GB_IN_A_MIB,
@@ -18,8 +19,8 @@ from gpupath.importers.model import (
     runs_in,
     slug,
 )
-from gpupath.logs import Line
-from gpupath.results import UNKNOWN, Params
+from gpupath.records.definition import Params
+from gpupath.records.model import UNKNOWN
 
 _FACT = re.compile(r"\| (API|Test|Send memory|Recv memory|Message size): (.{1,200}?) \|$")
 _HEADING = re.compile(r"\|[ |]*(\w+) \(usec\) \| bandwidth \(MB/s\)")

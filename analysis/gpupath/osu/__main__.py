@@ -5,11 +5,14 @@ import re
 import sys
 from pathlib import Path
 
-from gpupath import launch, outputs
-from gpupath.errors import Refusal, exit_status
+from gpupath import launch
+from gpupath.base import outputs
+from gpupath.base.errors import Refusal, exit_status
+from gpupath.base.processes import exit_on_signals
 from gpupath.osu import placement, programs, run
 from gpupath.osu.records import Recorder
-from gpupath.processes import exit_on_signals
+from gpupath.records.codes import Problem
+from gpupath.records.model import Rank
 
 
 def _seconds(text: str) -> float:
@@ -53,14 +56,14 @@ def _program(test: str) -> programs.Program:
     return program
 
 
-def _obstacle(program: programs.Program, memory: str, ranks: placement.Ranks) -> str:
+def _obstacle(program: programs.Program, memory: str, ranks: list[Rank]) -> Problem | None:
     if program.missing_libraries:
-        return "this OSU needs the NVIDIA driver even for host memory; run on a GPU node"
+        return Problem("no-gpu", "this OSU needs the NVIDIA driver even for host memory", "run on a GPU node")
     if memory == "device" and not all(rank["gpu"] for rank in ranks):
-        return "no GPU: OSU's ranks see none; run on a GPU node"
+        return Problem("no-gpu", "no GPU: OSU's ranks see none", "run on a GPU node")
     if memory == "device" and not program.cuda:
-        return "this OSU was built without CUDA; configure it with --enable-cuda"
-    return ""
+        return Problem("unsupported", "this OSU was built without CUDA", "configure it with --enable-cuda")
+    return None
 
 
 def _run(given: argparse.Namespace) -> None:
@@ -70,7 +73,7 @@ def _run(given: argparse.Namespace) -> None:
         ranks = placement.survey(launcher, environment, given.timeout)
         with outputs.streamed_records(given.output) as file:
             recorder = Recorder(file, given.test, given.memory, ranks, mps="CUDA_MPS_PIPE_DIRECTORY" in environment)
-            recorder.begin(given.suite, ["python", "-m", "gpupath.osu", *sys.argv[1:]], program.mpi, given.bytes)
+            recorder.begin(given.suite, program.mpi, given.bytes)
             obstacle = _obstacle(program, given.memory, ranks)
             for batch in run.batches(given.test, given.bytes, given.budget):
                 try:
@@ -78,9 +81,10 @@ def _run(given: argparse.Namespace) -> None:
                         command = [*launcher, str(program.file), *batch.options(given.memory)]
                         run.measure(batch, command, environment, given.timeout, recorder)
                 except run.CannotValidate:
-                    obstacle = "this OSU cannot check its data (-c); install a current one"
-                for size in batch.sizes if obstacle else ():
-                    recorder.unmeasured(size, "skipped", obstacle)
+                    obstacle = Problem("unsupported", "this OSU cannot check its data (-c)", "install a current one")
+                if obstacle:
+                    for size in batch.sizes:
+                        recorder.unmeasured(size, "skipped", obstacle)
             recorder.end()
     if obstacle:
         print(f"skipped: {obstacle}")

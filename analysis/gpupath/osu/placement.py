@@ -6,10 +6,14 @@ import socket
 import subprocess
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpupath import bench
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
+
+# Each rank runs this module, and should not wait for pydantic.
+if TYPE_CHECKING:
+    from gpupath.records.model import Rank
 
 _MARK = "gpupath-rank "
 _RANK = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
@@ -18,7 +22,6 @@ _LOCAL_RANK = (
     *("MV2_COMM_WORLD_LOCAL_RANK", "MVP_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"),
     *("MPI_LOCALRANKID", "SLURM_PROCID", "LOCAL_RANK"),
 )
-Ranks = list[dict[str, Any]]
 
 
 def _first(names: tuple[str, ...]) -> int:
@@ -40,7 +43,7 @@ def _here() -> dict[str, Any]:
     }
 
 
-def survey(launcher: list[str], environment: Mapping[str, str], seconds: float) -> Ranks:
+def survey(launcher: list[str], environment: Mapping[str, str], seconds: float) -> "list[Rank]":
     command = [*launcher, sys.executable, "-m", "gpupath.osu.placement"]
     with subprocess.Popen(
         command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -58,12 +61,12 @@ def survey(launcher: list[str], environment: Mapping[str, str], seconds: float) 
     return sorted(ranks, key=lambda rank: rank.pop("rank"))
 
 
-def shape(ranks: Ranks) -> dict[str, int]:
-    gpus = {rank["gpu"]["uuid"] for rank in ranks if rank["gpu"]}
+def shape(ranks: "list[Rank]") -> dict[str, int]:
+    gpus = {gpu["uuid"] for rank in ranks if (gpu := rank["gpu"])}
     return {"ranks": len(ranks), "nodes": len({rank["host"] for rank in ranks}), "gpus": len(gpus)}
 
 
-def conditions(ranks: Ranks, *, on_gpu: bool, mps: bool) -> tuple[dict[str, str], dict[str, str]]:
+def conditions(ranks: "list[Rank]", *, on_gpu: bool, mps: bool) -> tuple[dict[str, str], dict[str, str]]:
     """The evidence and the warnings, with the codes of gpupath-bench."""
     first, second = ranks
     one_node = first["host"] == second["host"]

@@ -8,10 +8,11 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from gpupath import allocation, bench, launch
-from gpupath.errors import Refusal
+from gpupath import bench, launch
+from gpupath.base.errors import Refusal
+from gpupath.launch import allocation
+from gpupath.records.model import Mpi
 
 #: By the `--test` of p2p that has the same definition.
 PROGRAMS = {"latency": "osu_latency", "bandwidth": "osu_bw", "bibandwidth": "osu_bibw", "rate": "osu_mbw_mr"}
@@ -40,7 +41,7 @@ def installed() -> dict[str, Path]:
 class Program:
     file: Path
     #: As in a run record.
-    mpi: dict[str, Any]
+    mpi: Mpi
     cuda: bool
     missing_libraries: list[str]
 
@@ -49,10 +50,10 @@ class Program:
         return bool(self.mpi.get("path") == bench.listing()["mpi"]["path"])
 
 
-def _describe_mpi(library: Path) -> dict[str, Any]:
+def _describe_mpi(library: Path) -> Mpi:
     ours = bench.listing()["mpi"]
     if str(library) == ours["path"]:
-        return {key: ours[key] for key in ("library", "path", "bundled")}
+        return Mpi(library=ours["library"], path=ours["path"], bundled=ours["bundled"])
     said = subprocess.run([sys.executable, "-c", _ASK_VERSION, library], capture_output=True, check=False).stdout
     name = " ".join(re.split("[,\n]", said.decode(errors="replace"))[0].split())
     return {"library": name or "unknown MPI", "path": str(library), "bundled": False}
@@ -70,7 +71,7 @@ def inspect(file: Path) -> Program:
         for name, path in libraries.items()
         if re.match(r"lib(mpi|mpich|mpi_ibm|mpi_(gnu|cray|intel|nvidia)\w*)\.so", name) and name not in missing
     ]
-    mpi = _describe_mpi(mpis[0]) if mpis else {"library": "unknown MPI", "bundled": False}
+    mpi: Mpi = _describe_mpi(mpis[0]) if mpis else {"library": "unknown MPI", "bundled": False}
     # A CUDA-aware MPI brings CUDA's libraries too, so only the program's own calls tell.
     return Program(file, mpi, b"cuDeviceGet" in file.read_bytes(), missing)
 
@@ -81,7 +82,7 @@ def _own_launcher(program: Program, *, one_node: bool) -> list[str]:
     beside = [folder / "bin/mpiexec" for folder in Path(library).parents[1:3]] if library else []
     mpiexec = next((file for file in beside if file.is_file()), None)
     per_node = 2 if one_node or launch.nodes() == 1 else 1
-    binder = [sys.executable, "-m", "gpupath.binding", str(per_node), "1"] if allocation.inside() else []
+    binder = [sys.executable, "-m", "gpupath.launch.binding", str(per_node), "1"] if allocation.inside() else []
     binding = "core" if per_node <= launch.cpus() and not binder else "none"
     if mpiexec and name.startswith("Open MPI"):
         options = ["--map-by", f"ppr:{per_node}:node:OVERSUBSCRIBE", "--bind-to", binding]
@@ -111,5 +112,7 @@ def launcher(program: Program, ours: str = "", *, one_node: bool = False) -> lis
         words = shlex.split(ours) or launch.command(2, one_node=one_node)[:-1]
     else:
         words = _own_launcher(program, one_node=one_node)
-    # gpupath.binding would take what follows it for gpupath-bench, and ask OSU for a list of GPUs.
-    return words + (["/usr/bin/env", f"GPUPATH_BENCH={bench.executable()}"] if "gpupath.binding" in words else [])
+    # gpupath.launch.binding would take what follows it for gpupath-bench, and ask OSU for a list of GPUs.
+    return words + (
+        ["/usr/bin/env", f"GPUPATH_BENCH={bench.executable()}"] if "gpupath.launch.binding" in words else []
+    )

@@ -1,17 +1,15 @@
 """Writes one OSU program's results in gpupath's format, each line as soon as it is known."""
 
-import json
-import os
-import secrets
-from collections import Counter
-from datetime import datetime, timezone
-from typing import Any, TextIO
+from dataclasses import replace
+from typing import Any, Literal, TextIO
 
-from gpupath import __version__
-from gpupath.osu import output, placement
-from gpupath.reader import SCHEMA
-from gpupath.redaction import chosen_environment, redact
-from gpupath.results import Params
+from gpupath.base.redaction import redact
+from gpupath.importers import osu_output
+from gpupath.osu import placement
+from gpupath.records import writer
+from gpupath.records.codes import Problem
+from gpupath.records.definition import Params
+from gpupath.records.model import Case, Mpi, Plan, Rank, Record
 
 
 def params_of(test: str, memory: str, size: int) -> Params:
@@ -22,48 +20,40 @@ def params_of(test: str, memory: str, size: int) -> Params:
 
 
 class Recorder:
-    def __init__(self, file: TextIO, test: str, memory: str, ranks: placement.Ranks, *, mps: bool) -> None:
+    def __init__(self, file: TextIO, test: str, memory: str, ranks: list[Rank], *, mps: bool) -> None:
         self._file, self._test, self._memory, self._ranks = file, test, memory, ranks
         self._evidence, self._warnings = placement.conditions(ranks, on_gpu=memory == "device", mps=mps)
-        self._started = datetime.now(timezone.utc)
-        self._id = f"{self._started:%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
-        self._counts: Counter[str] = Counter()
 
-    def _write(self, record: str, **fields: object) -> None:
-        self._file.write(json.dumps({"schema": SCHEMA, "record": record, "run": self._id, **fields}) + "\n")
+    def _write(self, record: Record) -> None:
+        self._file.write(writer.line_of(record))
         self._file.flush()
 
-    def begin(self, suite: str, command: list[str], mpi: dict[str, Any], sizes: list[int]) -> None:
-        self._write(
-            "run",
-            suite=suite or self._id,
-            started=f"{self._started:%Y-%m-%dT%H:%M:%SZ}",
-            version=__version__,
-            command=[redact(word) for word in command],
-            mpi=mpi,
-            environment=chosen_environment(os.environ),
-            ranks=self._ranks,
-        )
-        self._write("plan", benchmark="osu", cases=[params_of(self._test, self._memory, size) for size in sizes])
+    def begin(self, suite: str, mpi: Mpi, sizes: list[int]) -> None:
+        self._run = writer.new_run("gpupath.osu", suite, mpi, self._ranks)
+        self._write(self._run)
+        cases = [params_of(self._test, self._memory, size) for size in sizes]
+        self._write(Plan(run=self._run, benchmark="osu", cases=cases))
 
-    def _case(self, size: int, status: str, **fields: object) -> None:
-        self._counts[status] += 1
-        params = params_of(self._test, self._memory, size)
-        self._write("case", benchmark="osu", shape=placement.shape(self._ranks), params=params, status=status, **fields)
+    def _add(self, size: int, **outcome: Any) -> None:
+        params, shape = params_of(self._test, self._memory, size), placement.shape(self._ranks)
+        on_gpu = self._memory == "device"
+        case = Case(run=self._run, benchmark="osu", shape=shape, params=params, needs_gpu=on_gpu, **outcome)
+        self._run.cases.append(case)
+        self._write(case)
 
-    def measured(self, size: int, row: output.Row, iterations: int, command: str) -> None:
+    def measured(self, size: int, row: osu_output.Row, iterations: int, command: str) -> None:
         evidence = {"tool": f"OSU {row.table.version}".strip(), "command": redact(command), "transport": "unknown"}
-        self._case(
+        self._add(
             size,
-            "ok",
+            status="ok",
             verified=row.valid is True,
-            metrics={name: metric | {"samples": iterations} for name, metric in output.metrics(row).items()},
+            metrics={name: replace(metric, samples=iterations) for name, metric in osu_output.metrics(row).items()},
             evidence=evidence | self._evidence,
-            warnings=[{"code": code, "message": message} for code, message in self._warnings.items()],
+            warnings=self._warnings,
         )
 
-    def unmeasured(self, size: int, status: str, reason: str) -> None:
-        self._case(size, status, reason=redact(reason), verified=False, metrics={})
+    def unmeasured(self, size: int, status: Literal["skipped", "failed"], problem: Problem) -> None:
+        self._add(size, status=status, **replace(problem, cause=redact(problem.cause)).fields())
 
     def end(self) -> None:
-        self._write("end", **{status: self._counts[status] for status in ("ok", "skipped", "failed")})
+        self._write(writer.end_of(self._run))

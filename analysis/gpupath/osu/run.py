@@ -8,10 +8,11 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from gpupath.osu import output
+from gpupath.base.processes import GRACE_SECONDS, ending_with_parent
+from gpupath.importers import osu_output
 from gpupath.osu.programs import PROGRAMS
 from gpupath.osu.records import Recorder
-from gpupath.processes import GRACE_SECONDS, ending_with_parent
+from gpupath.records.codes import Problem
 
 # OSU has no time budget, and takes long to check large messages. So each range of sizes is a launch with a count
 # of its own: the largest size, then the round trips and the windows that stand for a budget of one second.
@@ -88,8 +89,8 @@ def _noted(lines: Iterable[str], said: list[str]) -> Iterator[str]:
         yield line
 
 
-def _fault(row: output.Row, batch: Batch, size: int) -> str:
-    if row.size != size or batch.test.removeprefix("bi") not in output.metrics(row):
+def _fault(row: osu_output.Row, batch: Batch, size: int) -> str:
+    if row.size != size or batch.test.removeprefix("bi") not in osu_output.metrics(row):
         return f"line {row.line} is not its {batch.test} at {size} bytes"
     if row.valid is None:
         return "it printed no validation"
@@ -104,8 +105,8 @@ def measure(
     said: list[str] = []
     try:
         with closing(_lines(command, environment, seconds)) as lines:
-            for item in output.read(_noted(lines, said)):
-                if isinstance(item, output.Trouble):
+            for item in osu_output.read(_noted(lines, said)):
+                if isinstance(item, osu_output.Trouble):
                     # After the last row, the exit status decides.
                     if pending:
                         raise Failure(item.text)
@@ -124,5 +125,5 @@ def measure(
             cause += next((f" ({line})" for line in said if line.strip("-=") and not line.startswith("#")), "")
         reason = f"{PROGRAMS[batch.test]} failed: {cause}"
         if pending:
-            recorder.unmeasured(pending[0], "failed", reason)
+            recorder.unmeasured(pending[0], "failed", Problem("tool-failed", reason))
         raise Failure(reason) from None

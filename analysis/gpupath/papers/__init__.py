@@ -3,7 +3,7 @@
 from gpupath.papers import critical_io, dritschler, kato, koyama, li
 from gpupath.papers.judging import FAILS, HOLDS, UNTESTED, Claim
 from gpupath.papers.records import Records
-from gpupath.results import Results
+from gpupath.records.results import Results
 
 __all__ = ["FAILS", "HOLDS", "UNTESTED", "Claim", "claims"]
 

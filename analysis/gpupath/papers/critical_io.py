@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from gpupath import recording
+from gpupath.base.units import counted, format_quantity
+from gpupath.benchmarks.recording import stages as recording
 from gpupath.papers import network
 from gpupath.papers.judging import FAILS, HOLDS, TOLERANCE, Finding, Rule, at_least, untested
 from gpupath.papers.records import Records, absence, as_rate, rate
-from gpupath.results import Case
-from gpupath.units import counted, format_quantity
+from gpupath.records.model import Case
 
 TITLE = "Direct GPU RDMA Recording using 25 Gb RoCE Ethernet Links"
 #: Tables 1 and 2, in GB/s, by benchmark and ports.

@@ -8,9 +8,9 @@ from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
 
-from gpupath.control import column
+from gpupath.benchmarks.control.latencies import column
 from gpupath.papers.records import Figure, size, time
-from gpupath.results import Case, Metric
+from gpupath.records.model import Case, Metric
 
 #: Fewer say nothing of a deviation.
 LEAST_CYCLES, LEAST_BATCHES = 100, 6
@@ -72,7 +72,7 @@ def _between(bins: list[Batch], first: float, last: float) -> Batch:
 def _worst_batches(latency: Metric, recorded: float, period: int) -> list[Batch]:
     """For a record with only a histogram: the fewest batches, sorted by latency, and all misses in the last."""
     bins = [Batch(count, end, 0) for count, end in _rows(latency, "histogram", "counts", "upper")]
-    if not bins or size(latency.fields.get("batches", LEAST_BATCHES)) < LEAST_BATCHES:
+    if not bins or (latency.batches is not None and latency.batches < LEAST_BATCHES):
         return []
     whole = _merged(bins)
     on_time = sum(count for count, end, _ in bins if not 0 < period < end)

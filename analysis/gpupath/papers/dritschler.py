@@ -2,6 +2,7 @@
 
 import re
 
+from gpupath.base.units import counted, format_bytes, format_quantity
 from gpupath.papers import network
 from gpupath.papers.judging import (
     FAILS,
@@ -18,8 +19,8 @@ from gpupath.papers.judging import (
     untested,
 )
 from gpupath.papers.records import Figure, Records, absence, as_time, latest, rate, size, time
-from gpupath.results import Case, Params
-from gpupath.units import counted, format_bytes, format_quantity
+from gpupath.records.definition import Params
+from gpupath.records.model import Case
 
 TITLE = "InfiniBand Interconnects for High-Throughput Data Acquisition in a TANGO Environment"
 #: In Gbit/s.
@@ -90,7 +91,7 @@ def _latency(records: Records) -> Finding:
 
 def _device_is_remote(case: Case) -> bool:
     """Only the client's command says where the TANGO device was."""
-    url = re.search(r"tango://([^:/]+)", str(case.run.fields.get("command")))
+    url = re.search(r"tango://([^:/]+)", str(case.run.command))
     own = {"localhost", *(str(rank.get("host")) for rank in case.run.ranks)}
     return url is not None and url[1] not in own and not url[1].startswith("127.")
 

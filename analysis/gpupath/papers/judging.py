@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from gpupath.base.units import format_figure
 from gpupath.papers.records import Figure, Records
-from gpupath.units import format_figure
-from gpupath.warning_codes import spoilers
+from gpupath.records.codes import spoilers
 
 HOLDS, FAILS, UNTESTED = "holds", "does not hold", "not tested"
 #: A rate or a time may be this much worse than the paper's.

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from gpupath.base.units import format_bytes
 from gpupath.papers.judging import UNTESTED, Finding, Rule, at_least, leads, least_gain, times, together, untested
 from gpupath.papers.records import Figure, Records, absence, as_rate, as_time, latest, rate, size, time
-from gpupath.results import Case, Params
-from gpupath.units import format_bytes
+from gpupath.records.definition import Params
+from gpupath.records.model import Case
 
 TITLE = "Zero-Copy I/O for Low-Latency GPU Computing"
 SCHEMES = ("hd", "hpin", "dmap", "dmaph")

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from gpupath import inversion
+from gpupath.base.units import format_param
+from gpupath.benchmarks.matrix import inversion
 from gpupath.papers.deviation import LEAST_BATCHES, LEAST_CYCLES, deviation
 from gpupath.papers.judging import (
     FAILS,
@@ -21,8 +22,9 @@ from gpupath.papers.judging import (
     untested,
 )
 from gpupath.papers.records import Figure, Records, absence, as_time, latest, size, time
-from gpupath.results import Case, Params, Results
-from gpupath.units import format_param
+from gpupath.records.definition import Params
+from gpupath.records.model import Case
+from gpupath.records.results import Results
 
 TITLE = "A Study on GPGPU Acceleration Method for Real-Time Systems"
 ENTERING, CALLS = 13, 39

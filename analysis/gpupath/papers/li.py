@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from gpupath.fanout import PUBLISHED, PUBLISHED_GAIN, RATE
+from gpupath.base.units import counted, format_bytes, format_quantity
+from gpupath.benchmarks.fanout.table import PUBLISHED, PUBLISHED_GAIN, RATE
 from gpupath.papers import network
 from gpupath.papers.judging import TOLERANCE, Finding, Rule, at_least, least_gain, times, untested
 from gpupath.papers.records import Figure, Records, absence, as_rate, latest, rate, size
-from gpupath.results import Case
-from gpupath.units import counted, format_bytes, format_quantity
+from gpupath.records.model import Case
 
 TITLE = "A master-slave robotic simulator based on GPUDirect"
 WITH, WITHOUT, ETHERNET = PUBLISHED["staged", "any"], PUBLISHED["staged-copy", "any"], PUBLISHED["staged-copy", "tcp"]

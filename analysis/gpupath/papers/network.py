@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from gpupath.results import Case
+from gpupath.records.model import Case
 
 # UCX's names, as in rc_mlx5.
 _RDMA = {"rc", "dc", "ud", "srd"}

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from gpupath.results import Case, Params, Results
-from gpupath.units import format_quantity
-from gpupath.usual import USUAL
+from gpupath.base.units import format_quantity
+from gpupath.records.definition import Params
+from gpupath.records.model import Case
+from gpupath.records.results import Results
 
 K = TypeVar("K")
 NOT_RUN = "It was not run; gpupath run --profile papers runs it."
@@ -69,18 +70,17 @@ class Records:
     """gpupath's own cases, oldest first."""
 
     def __init__(self, results: Results) -> None:
-        runs = sorted((run for run in results.runs if not run.imported), key=lambda run: str(run.fields.get("started")))
+        runs = sorted((run for run in results.runs if not run.imported), key=lambda run: run.started)
         self._cases: dict[str, list[Case]] = {}
         for case in (case for run in runs for case in run.cases):
             self._cases.setdefault(case.benchmark, []).append(case)
 
     def select(self, benchmark: str, params: Params, *, ranks: int = 0) -> list[Case]:
-        """Of any status. A record from before an axis existed has its usual value."""
-        usual = {name: value for name, value in params.items() if (name, value) in USUAL}
+        """Of any status. A record from before an axis existed has its first default."""
         return [
             case
             for case in self._cases.get(benchmark, [])
-            if params.items() <= (usual | case.params).items() and ranks in (0, case.shape["ranks"])
+            if params.items() <= (case.definition.defaults | case.params).items() and ranks in (0, case.shape["ranks"])
         ]
 
 

@@ -3,17 +3,17 @@
 import argparse
 import importlib.util
 import ipaddress
-import json
 import re
 import socket
 import sys
 from pathlib import Path
 
-from gpupath import bench, outputs
-from gpupath.errors import Refusal, exit_status
-from gpupath.processes import exit_on_signals
+from gpupath import bench
+from gpupath.base import outputs
+from gpupath.base.errors import Refusal, exit_status
+from gpupath.base.processes import exit_on_signals
+from gpupath.base.units import format_quantity
 from gpupath.tango import url_of
-from gpupath.units import format_quantity
 
 LOOPBACK, PORT = "127.0.0.1", 45450
 
@@ -66,6 +66,7 @@ def _device(given: argparse.Namespace) -> int:
 
 
 def _client(given: argparse.Namespace) -> int:
+    from gpupath.records import writer
     from gpupath.tango.client import Request, pull
 
     request = Request(given.url, given.channel, given.memory, given.budget / 1e6, given.suite, bool(given.inject))
@@ -75,17 +76,17 @@ def _client(given: argparse.Namespace) -> int:
         outputs.check_new(given.output)
         outputs.check_writable(given.output)
     with exit_on_signals():
-        records = pull(request, settings)
+        run = pull(request, settings)
         if given.output:
-            outputs.write_output(given.output, records)
+            outputs.write_output(given.output, "".join(writer.lines_of(run)))
 
-    (case,) = (record for record in map(json.loads, records.splitlines()) if record["record"] == "case")
-    if not case["verified"]:
-        print(f"FAILED: {case['reason']}")
+    (case,) = run.cases
+    if not case.verified:
+        print(f"FAILED: {case.reason}")
         return 1
-    shown = {name: case["metrics"][name] for name in ("bandwidth", "latency")}
-    figures = (f"{name} {format_quantity(metric['value'], metric['unit'])}" for name, metric in shown.items())
-    print(*figures, f"via {case['evidence']['transport']}", sep=", ")
+    shown = {name: case.metrics[name] for name in ("bandwidth", "latency")}
+    figures = (f"{name} {format_quantity(metric.value, metric.unit)}" for name, metric in shown.items())
+    print(*figures, f"via {case.evidence['transport']}", sep=", ")
     return 0
 
 

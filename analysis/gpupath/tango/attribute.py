@@ -5,10 +5,11 @@ import statistics
 import time
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from gpupath.records.model import Metric
 from gpupath.tango import frames
 
 VOLUME = 2**30
@@ -16,7 +17,8 @@ BATCHES = 14
 BATCHES_FOR_INTERVAL = 6
 NOISY = 0.05
 PATIENCE = 30
-Metrics = dict[str, dict[str, Any]]
+Metrics = dict[str, Metric]
+Better = Literal["lower", "higher"]
 
 
 class WrongData(Exception):
@@ -31,17 +33,19 @@ def median_interval(values: list[float]) -> tuple[float, float]:
     return ordered[dropped], ordered[-1 - dropped]
 
 
-def _median(batches: list[list[float]], unit: str, better: str) -> dict[str, Any]:
+def _median(batches: list[list[float]], unit: str, better: Better) -> Metric:
     medians, samples = [statistics.median(batch) for batch in batches], [each for batch in batches for each in batch]
-    return {
-        **{"unit": unit, "better": better, "value": statistics.median(medians), "statistic": "median"},
-        "ci95": median_interval(medians if len(batches) >= BATCHES_FOR_INTERVAL else samples),
-        **{"min": min(samples), "max": max(samples), "samples": len(samples), "batches": len(batches)},
-    }
-
-
-def _figure(value: float, unit: str, better: str, statistic: str) -> dict[str, Any]:
-    return {"unit": unit, "better": better, "value": value, "statistic": statistic}
+    return Metric(
+        statistics.median(medians),
+        unit,
+        better,
+        "median",
+        median_interval(medians if len(batches) >= BATCHES_FOR_INTERVAL else samples),
+        min=min(samples),
+        max=max(samples),
+        samples=len(samples),
+        batches=len(batches),
+    )
 
 
 @dataclass
@@ -99,20 +103,17 @@ def measure(device: Any, budget: float, *, corrupt: bool = False) -> Metrics:
     return {
         "bandwidth": bandwidth,
         "total_bandwidth": bandwidth,
-        "frames": _figure(good, "frames", "higher", "count"),
-        "dropped": _figure(dropped, "frames", "lower", "count"),
-        "dropped_share": _figure(100 * dropped / (good + dropped), "%", "lower", "mean"),
-        "client_cpu": _figure(100 * (time.process_time() - client_cpu) / seconds, "%", "lower", "mean"),
-        "server_cpu": _figure(100 * (device.cpu_seconds - server_cpu) / seconds, "%", "lower", "mean"),
+        "frames": Metric(good, "frames", "higher", "count"),
+        "dropped": Metric(dropped, "frames", "lower", "count"),
+        "dropped_share": Metric(100 * dropped / (good + dropped), "%", "lower", "mean"),
+        "client_cpu": Metric(100 * (time.process_time() - client_cpu) / seconds, "%", "lower", "mean"),
+        "server_cpu": Metric(100 * (device.cpu_seconds - server_cpu) / seconds, "%", "lower", "mean"),
         "latency": _median([[1e6 * read for read in batch.reads] for batch in batches], "us", "lower"),
     }
 
 
-def warnings(metrics: Metrics) -> list[dict[str, str]]:
-    bandwidth = metrics.get("bandwidth")
-    if not bandwidth or (
-        bandwidth["batches"] >= BATCHES_FOR_INTERVAL
-        and all(abs(end / bandwidth["value"] - 1) <= NOISY for end in bandwidth["ci95"])
-    ):
-        return []
-    return [{"code": "noisy", "message": "the median is uncertain by over 5%; raise --budget, or stop other work"}]
+def warnings(bandwidth: Metric) -> dict[str, str]:
+    narrow = all(abs(end / bandwidth.value - 1) <= NOISY for end in (bandwidth.low, bandwidth.high))
+    if narrow and (bandwidth.batches or 0) >= BATCHES_FOR_INTERVAL:
+        return {}
+    return {"noisy": "the median is uncertain by over 5%; raise --budget, or stop other work"}

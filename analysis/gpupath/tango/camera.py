@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from gpupath import bench
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
 from gpupath.tango.frames import Ring
 
 MOST_EDGE = 8192

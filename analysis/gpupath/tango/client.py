@@ -1,20 +1,22 @@
 """The device's client: lists its properties, and measures the fast channel or else the attribute."""
 
-import json
-import secrets
 import socket
-import sys
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass
-from datetime import datetime, timezone
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import tango
 
-from gpupath import __version__, launch, processes, reader
-from gpupath.errors import Refusal
+from gpupath import launch
+from gpupath.base import processes
+from gpupath.base.errors import Refusal
+from gpupath.base.redaction import redact
+from gpupath.records import reader, writer
+from gpupath.records.codes import Problem
+from gpupath.records.definition import Params
+from gpupath.records.model import Case, Rank, Run
 from gpupath.tango import attribute
 
 # Starting fills the ring.
@@ -43,7 +45,7 @@ def _list_properties(device: Any) -> None:
             print(f"{info.name}: {'announced' if info.name == 'fast_channel' and value else value}")
 
 
-def _by_fast_channel(device: Any, request: Request) -> str:
+def _by_fast_channel(device: Any, request: Request) -> Run:
     if not (announcement := device.fast_channel):
         raise _NoFastChannel(device.fast_channel_problem)
     with tempfile.TemporaryDirectory() as folder:
@@ -59,54 +61,48 @@ def _by_fast_channel(device: Any, request: Request) -> str:
         try:
             command = [*launch.command(1), "camera", *(f"--{name}={value}" for name, value in options.items())]
             _, said = processes.run(command, 10 * request.budget + 120)
-            cases = reader.read([output]).cases if output.exists() else []
+            runs = reader.read_file(output) if output.exists() else []
         except Refusal as refusal:
             raise _NoFastChannel(str(refusal)) from None
         # A channel that connected and then failed is a finding, and no reason to try another way.
-        if output.exists() and not any(case.status == "skipped" for case in cases):
-            return output.read_text()
+        cases = [case for run in runs for case in run.cases]
+        if cases and not any(case.status == "skipped" for case in cases):
+            return runs[0]
+        if runs and not cases:
+            raise Refusal(f"gpupath-bench ended while it measured the fast channel: {redact(said).strip()[-400:]}")
         last_words = next(
             (line for line in said.splitlines() if "gpupath-bench" in line), "gpupath-bench gave no result"
         )
         raise _NoFastChannel(cases[0].reason if cases else last_words)
 
 
-def _by_attribute(device: Any, request: Request, fallback: str) -> str:
-    started = datetime.now(timezone.utc)
-    run = f"{started:%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
-    params = {
-        **{"channel": "attribute", "memory": "pageable", "source": "tango", "period": device.period_us},
-        **{"slots": device.slots, "window": 1, "frame": device.edge},
-    }
-    case: dict[str, Any] = {"benchmark": "camera", "shape": {"ranks": 1, "nodes": 1, "gpus": 0}, "params": params}
+def _by_attribute(device: Any, request: Request, fallback: str) -> Run:
+    ranks: list[Rank] = [{"host": socket.gethostname(), "gpu": None}]
+    run = writer.new_run("gpupath.tango", request.suite, {"library": "no MPI"}, ranks)
+    params: Params = {"channel": "attribute", "memory": "pageable", "source": "tango", "period": device.period_us}
+    params |= {"slots": device.slots, "window": 1, "frame": device.edge}
+    evidence = {"transport": "corba", "tool": f"PyTango {tango.__version__}", "clients": 1}
+    evidence |= {"fallback": fallback} if fallback else {}
+    shape = {"ranks": 1, "nodes": 1, "gpus": 0}
+    case = Case(
+        run=run, benchmark="camera", shape=shape, params=params, needs_gpu=False, status="ok", evidence=evidence
+    )
     try:
         metrics = attribute.measure(device, request.budget, corrupt=request.corrupt)
-        case |= {"status": "ok", "verified": True, "metrics": metrics}
+        case = replace(case, verified=True, metrics=metrics, warnings=attribute.warnings(metrics["bandwidth"]))
     except attribute.WrongData as error:
-        case |= {"status": "failed", "reason": str(error), "verified": False, "metrics": {}}
-    warnings = attribute.warnings(case["metrics"])
-    evidence = {"transport": "corba", "tool": f"PyTango {tango.__version__}", "clients": 1}
-    records: dict[str, dict[str, Any]] = {
-        "run": {
-            **{"suite": request.suite or run, "started": f"{started:%Y-%m-%dT%H:%M:%SZ}", "version": __version__},
-            "command": ["python", "-m", "gpupath.tango", *sys.argv[1:]],
-            **{"mpi": {"library": "no MPI"}, "ranks": [{"host": socket.gethostname(), "gpu": None}]},
-        },
-        "plan": {"benchmark": "camera", "cases": [params]},
-        "case": case | {"evidence": evidence | ({"fallback": fallback} if fallback else {}), "warnings": warnings},
-        "end": {"ok": int(case["verified"]), "skipped": 0, "failed": int(not case["verified"])},
-    }
-    lines = ({"schema": reader.SCHEMA, "record": kind, "run": run} | fields for kind, fields in records.items())
-    return "".join(json.dumps(line) + "\n" for line in lines)
+        case = replace(case, status="failed", **Problem("wrong-data", str(error)).fields())
+    run.planned, run.cases, run.ended = [params], [case], True
+    return run
 
 
-def _measure(device: Any, request: Request) -> str:
+def _measure(device: Any, request: Request) -> Run:
     fallback = ""
     if request.channel != "attribute":
         try:
-            records = _by_fast_channel(device, request)
+            run = _by_fast_channel(device, request)
             print("Channel: rma, the fast channel")
-            return records
+            return run
         except _NoFastChannel as reason:
             fallback = str(reason)
         if request.channel == "rma" or request.memory != "pageable":
@@ -115,18 +111,16 @@ def _measure(device: Any, request: Request) -> str:
     return _by_attribute(device, request, fallback)
 
 
-def _placed(records: str, device: Any) -> str:
+def _placed(run: Run, device: Any) -> Run:
     """The client is one process, so only the device can say that a network lay between them."""
-    if device.info().server_host.split(".")[0] == socket.gethostname().split(".")[0]:
-        return records
-    lines = [json.loads(line) for line in records.splitlines()]
-    for case in (line for line in lines if line["record"] == "case"):
-        case["shape"]["nodes"] = 2
-    return "".join(json.dumps(line) + "\n" for line in lines)
+    if device.info().server_host.split(".")[0] != socket.gethostname().split(".")[0]:
+        for case in run.cases:
+            case.shape["nodes"] = 2
+    return run
 
 
-def pull(request: Request, settings: dict[str, int]) -> str:
-    """The records. A camera that this starts, it also stops."""
+def pull(request: Request, settings: dict[str, int]) -> Run:
+    """A camera that this starts, it also stops."""
     try:
         with ExitStack() as stack:
             device = tango.DeviceProxy(request.url)

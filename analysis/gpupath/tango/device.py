@@ -6,7 +6,7 @@ import time
 from tango import AttrWriteType, DevState, DevUChar
 from tango.server import Device, attribute, command, run
 
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
 from gpupath.tango import DEVICE_NAME, url_of
 from gpupath.tango.camera import MOST_EDGE, RunningCamera, Settings
 from gpupath.tango.frames import Pixels

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from gpupath.errors import Refusal
-from gpupath.processes import GRACE_SECONDS
+from gpupath.base.errors import Refusal
+from gpupath.base.processes import GRACE_SECONDS
 from gpupath.tango import url_of
 
 

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 from gpupath import launch
-from gpupath.errors import Refusal
-from gpupath.processes import exit_on_signals
+from gpupath.base.errors import Refusal
+from gpupath.base.processes import exit_on_signals
 from gpupath.tango.local import local_device
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from gpupath.settings import USE_UCX, Settings
+from gpupath.launch.settings import USE_UCX, Settings
 from gpupath.tune.workload import Workload
 
 K, M = 2**10, 2**20

@@ -6,13 +6,14 @@ from datetime import date
 from pathlib import Path
 from statistics import median
 
-from gpupath import bench, outputs
-from gpupath.settings import as_shell
+from gpupath import bench
+from gpupath.base import outputs
+from gpupath.base.units import counted, format_bytes, format_quantity
+from gpupath.launch.settings import as_shell
 from gpupath.tune.candidates import name_of
 from gpupath.tune.decision import Speedup
 from gpupath.tune.tuning import Confirmation, Tuning
 from gpupath.tune.workload import Launch
-from gpupath.units import counted, format_bytes, format_quantity
 
 
 def _ratio(speedup: Speedup) -> str:

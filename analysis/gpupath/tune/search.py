@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from gpupath.errors import Refusal
+from gpupath.base.errors import Refusal
+from gpupath.base.units import counted
 from gpupath.tune.candidates import DEFAULT, Candidate, can_combine, name_of
 from gpupath.tune.decision import FEWEST_PAIRS, LEAST_GAIN
 from gpupath.tune.workload import Launch
-from gpupath.units import counted
 
 MOST_PAIRS = 12
 # Launches take longer at times than their median.

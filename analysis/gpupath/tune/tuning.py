@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from gpupath import bench, jobs, processes
-from gpupath.errors import Refusal
-from gpupath.jobs import Job
-from gpupath.settings import Settings
+from gpupath import bench
+from gpupath.base import processes
+from gpupath.base.errors import Refusal
+from gpupath.launch import jobs
+from gpupath.launch.jobs import Job
+from gpupath.launch.settings import Settings
 from gpupath.tune.candidates import DEFAULT, Candidate, candidates, name_of, settings_of
 from gpupath.tune.decision import Speedup, speedup
 from gpupath.tune.search import Failure, Search

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from statistics import geometric_mean
 
 from gpupath import bench
-from gpupath.errors import Refusal
-from gpupath.jobs import Job
-from gpupath.results import Case
-from gpupath.settings import Settings
-from gpupath.warning_codes import faults
+from gpupath.base.errors import Refusal
+from gpupath.launch.jobs import Job
+from gpupath.launch.settings import Settings
+from gpupath.records.codes import faults
+from gpupath.records.model import Case
 
 # Paths on which MPI carries no data, and no chunk size applies.
 _UNTUNABLE = ("kernel", "nccl")

@@ -1,0 +1,1 @@
+"""Errors, units, files, secrets and processes. Nothing here knows of benchmarks."""

@@ -1,0 +1,1 @@
+"""What is particular to one benchmark: its figures, headlines and advice."""

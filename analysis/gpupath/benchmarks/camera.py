@@ -1,0 +1,138 @@
+"""The camera's channels side by side, against the number of clients, and against the size of a frame."""
+
+from collections.abc import Callable, Iterator
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gpupath.base.units import counted, format_quantity
+from gpupath.charts.style import BLUE, GREY, ORANGE, RED, add_titles, colour_of, grouped
+from gpupath.records.model import Case
+
+Drawn = Iterator[tuple[str, Figure]]
+METRICS = {"total_bandwidth": "bandwidth of all clients", "latency": "latency", "server_cpu": "server's CPU, answering"}
+ROWS = 4
+_COLOURS = {"rma": BLUE, "request": ORANGE, "attribute": RED}
+_LINES = ("o-", "s--", "D:", "^-.")
+_USUAL = {"source": "shared", "slots": 64, "window": 4}
+
+
+def _clients(case: Case) -> int:
+    return case.shape["ranks"] - (case.params.get("source") != "tango")
+
+
+def _frame(case: Case) -> int:
+    return edge if isinstance(edge := case.params.get("frame"), int) else 0
+
+
+def _contender(case: Case) -> str:
+    if case.params.get("channel") == "attribute":
+        return "attribute, TANGO"
+    odd = [f"{name} {case.params[name]}" for name, usual in _USUAL.items() if case.params.get(name, usual) != usual]
+    return ", ".join([str(case.params.get("channel")), *odd]).replace("source tango", "TANGO")
+
+
+def _colour(contender: str) -> str:
+    return _COLOURS.get(contender.split(" [")[0].split(", ")[0]) or colour_of(contender)
+
+
+def _setting(case: Case, without: Callable[[Case], int] | None = None) -> str:
+    period = case.params.get("period")
+    parts = [
+        f"{case.params.get('memory')} memory",
+        f"a frame every {format_quantity(period, 'us')}" if period and isinstance(period, int) else "free-running",
+        "" if without is _frame else f"{_frame(case)} x {_frame(case)}",
+        "" if without is _clients else counted(_clients(case), "client"),
+        "across nodes" if case.shape["nodes"] > 1 else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _labelled(cases: list[Case]) -> dict[str, list[Case]]:
+    """Results of different origins are never joined."""
+    return {
+        f"{name} [{origin}]" if len(origins) > 1 else name: part
+        for name, own in sorted(grouped(cases, _contender).items())
+        for origins in [grouped(own, lambda case: case.run.origin)]
+        for origin, part in origins.items()
+    }
+
+
+def _pages(title: str, rows: dict[str, list[Case]], draw: Callable[[Axes, str, list[Case]], None]) -> Drawn:
+    for first in range(0, len(rows), ROWS):
+        page = list(rows.items())[first : first + ROWS]
+        figure = Figure(figsize=(12.6, 2.8 * len(page) + 0.8), layout="constrained")
+        for panels, (setting, cases) in zip(figure.subplots(len(page), 3, squeeze=False), page, strict=True):
+            panels[0].set_title(setting, loc="left")
+            for axes, metric in zip(panels, METRICS, strict=True):
+                if any(metric in case.metrics for case in cases):
+                    draw(axes, metric, cases)
+                else:
+                    axes.set_axis_off()
+        add_titles(figure, title, [case for _, cases in page for case in cases], "Medians with their intervals")
+        yield title, figure
+
+
+def _axis_label(metric: str, cases: list[Case]) -> str:
+    return f"{METRICS[metric]} ({next(case.metrics[metric].unit for case in cases if metric in case.metrics)})"
+
+
+def _bars(axes: Axes, metric: str, cases: list[Case]) -> None:
+    """The panels of a row have the same bars in the same places, and the first names them."""
+    first = metric == next(iter(METRICS))
+    shown = [
+        (f"{name}, via {own[0].evidence.get('transport', 'unknown')}", own[0].metrics.get(metric), _colour(name))
+        for name, own in _labelled(cases).items()
+    ]
+    if copies := [case.metrics["memcpy"] for case in cases if "memcpy" in case.metrics]:
+        shown.append(("memcpy, one client", max(copies, key=lambda copy: copy.value) if first else None, GREY))
+    for place, (_, figure, colour) in enumerate(shown):
+        if figure:
+            errors = [[max(0, figure.value - figure.low)], [max(0, figure.high - figure.value)]]
+            bar = axes.barh(place, figure.value, 0.6, xerr=errors, color=colour)
+            axes.bar_label(bar, [format_quantity(figure.value, figure.unit)], padding=3, fontsize=8.5)
+    axes.set_yticks(range(len(shown)), [name if first else "" for name, _, _ in shown])
+    axes.margins(x=0.3)
+    axes.set(xlabel=_axis_label(metric, cases), xlim=(0, None), ylim=(max(len(shown), 3) - 0.5, -0.5))
+
+
+def draw_channels(cases: list[Case]) -> Drawn:
+    """Of each study, only the fewest clients and the frame nearest to the paper's."""
+    rows: dict[str, list[Case]] = {}
+    for study in grouped(
+        cases, lambda c: (c.params.get("memory"), c.params.get("period"), c.shape["nodes"] > 1)
+    ).values():
+        setting = _setting(min(study, key=lambda case: (_clients(case), abs(_frame(case) - 512))))
+        rows[setting] = [case for case in study if _setting(case) == setting]
+    return _pages("Camera frames, by channel", rows, _bars)
+
+
+def _against(title: str, label: str, place: Callable[[Case], int]) -> Callable[[list[Case]], Drawn]:
+    def lines(axes: Axes, metric: str, cases: list[Case]) -> None:
+        for number, (name, own) in enumerate(_labelled(cases).items()):
+            # Of a case that ran twice, the first.
+            places = grouped((case for case in own if metric in case.metrics), place)
+            points = [places[at][0] for at in sorted(places)]
+            x, y = [place(case) for case in points], [case.metrics[metric] for case in points]
+            axes.fill_between(x, [m.low for m in y], [m.high for m in y], color=_colour(name), alpha=0.2, lw=0)
+            axes.plot(x, [m.value for m in y], _LINES[number % len(_LINES)], color=_colour(name), ms=4, label=name)
+        ticks = sorted(grouped(cases, place))
+        axes.set_xscale("log", base=2)
+        axes.set_xticks(ticks, [str(tick) for tick in ticks])
+        axes.set(xlabel=label, ylabel=_axis_label(metric, cases), ylim=(0, None))
+        axes.grid(True)
+        axes.legend()
+
+    def draw(cases: list[Case]) -> Drawn:
+        curves = grouped((c for c in cases if place(c) > 0), lambda c: (_setting(c, without=place), _contender(c)))
+        longer = [case for curve in curves.values() if len(grouped(curve, place)) > 1 for case in curve]
+        return _pages(title, grouped(longer, lambda case: _setting(case, without=place)), lines)
+
+    return draw
+
+
+DRAWINGS = {
+    "channels": draw_channels,
+    "clients": _against("Camera frames, by the number of clients", "clients", _clients),
+    "frames": _against("Camera frames, by size", "pixels along an edge", _frame),
+}

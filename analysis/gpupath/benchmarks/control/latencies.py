@@ -1,0 +1,92 @@
+"""What the records of `control` say: who ran, how their latencies were spread, and who won."""
+
+import math
+from collections.abc import Iterator
+
+from gpupath.base.units import format_quantity
+from gpupath.charts.advice import clearly_beats
+from gpupath.charts.plots import contender_of as contender_of
+from gpupath.records.codes import among_unspoiled, sizes_left_out
+from gpupath.records.model import Case, Metric
+from gpupath.records.results import Results
+
+RINGS = ("inputs", "outputs", "modes")
+
+
+def measured(results: Results) -> list[Case]:
+    return [
+        case
+        for case in results.good("control")
+        if "latency" in case.metrics and all(isinstance(case.params.get(name), int) for name in (*RINGS, "period"))
+    ]
+
+
+def is_plain(case: Case) -> bool:
+    """Back to back, on a machine with no load."""
+    return case.params["period"] == 0 and case.params.get("load") == "none"
+
+
+def column(metric: Metric, table: str, name: str) -> list[float]:
+    """Empty unless it is there and holds only figures."""
+    values = (getattr(metric, table) or {}).get(name, ())
+    return list(values) if all(0 <= value < math.inf for value in values) else []
+
+
+def tail_of(metric: Metric) -> list[tuple[float, float]]:
+    """Each bin's upper end, and the share of all cycles that were in it or slower."""
+    upper, counts = column(metric, "histogram", "upper"), column(metric, "histogram", "counts")
+    if len(upper) != len(counts) or not all(counts):
+        return []
+    total = left = sum(counts)
+    points = []
+    for end, count in zip(upper, counts, strict=True):
+        points.append((end, left / total))
+        left -= count
+    return points
+
+
+def _latency(case: Case) -> float:
+    return case.metrics["latency"].value
+
+
+def _figures(case: Case) -> str:
+    tail = f" (p99 {format_quantity(case.metrics['p99'].value, 'us')})" if "p99" in case.metrics else ""
+    period, allowed = case.metrics.get("shortest_period"), case.params.get("miss-ppm")
+    held = ""
+    if period and isinstance(allowed, int):
+        held = f", which held a period of {format_quantity(period.value, 'us')} with at most {allowed / 1e4:g}% missed"
+    return f"{contender_of(case)} {format_quantity(_latency(case), 'us')}{tail}{held}"
+
+
+def headlines(results: Results) -> Iterator[str]:
+    """For one origin: the quickest GPU loop beside the CPU's at the smallest size, and where the GPU starts to win."""
+    plain = [case for case in measured(results) if is_plain(case)]
+    cases = among_unspoiled(plain, lambda case: tuple(case.params[name] for name in RINGS))
+    if not cases:
+        return
+    # By outputs, modes and inputs; then the best case with a GPU, and without.
+    best: dict[tuple[int, int], dict[int, dict[bool, Case]]] = {}
+    for case in sorted(cases, key=_latency, reverse=True):
+        inputs, outputs, modes = (int(case.params[name]) for name in RINGS)
+        best.setdefault((outputs, modes), {}).setdefault(inputs, {})[case.params.get("scheme") != "cpu"] = case
+    outputs, modes = min(best)
+    inputs = min(best[outputs, modes])
+    smallest = sorted(best[outputs, modes][inputs].values(), key=_latency)
+    yield f"Control loop, {inputs} inputs, {outputs} outputs: {'; '.join(map(_figures, smallest))}"
+
+    for (outputs, modes), sizes in sorted(best.items()):
+        wins = {
+            inputs: clearly_beats(pair[True].metrics["latency"], pair[False].metrics["latency"])
+            for inputs, pair in sorted(sizes.items())
+            if len(pair) == 2
+        }
+        if len(wins) > 2:
+            last_loss = max((inputs for inputs, won in wins.items() if not won), default=0)
+            first = min((inputs for inputs in wins if inputs > last_loss), default=0)
+            outcome = (
+                f"beats one CPU core from {first} inputs" + (f", and not at {last_loss}" if last_loss else "")
+                if first
+                else f"does not beat one CPU core at {last_loss} inputs, the most that ran"
+            )
+            alike = (case for case in plain if (case.params["outputs"], case.params["modes"]) == (outputs, modes))
+            yield f"Control loop, {outputs} outputs, {modes} modes: the GPU {outcome}{sizes_left_out(alike)}"

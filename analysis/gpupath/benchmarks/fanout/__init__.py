@@ -1,0 +1,1 @@
+"""One master and its replicas."""

@@ -1,0 +1,1 @@
+"""Matrix work across the memory schemes."""

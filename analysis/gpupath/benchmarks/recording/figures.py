@@ -1,0 +1,52 @@
+"""A recording's or playback's rate, stream by stream, beside what each stage does alone."""
+
+from collections.abc import Iterator
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gpupath.base.units import format_figure
+from gpupath.benchmarks.recording.stages import STAGES, describe, stream_rates
+from gpupath.charts.style import BLUE, GREEN, ORANGE, PURPLE, SKY, add_titles
+from gpupath.records.model import Case
+
+MOST_ROWS = 18
+MARKS = {"fft": ("^", PURPLE), "link": ("o", GREEN), "disk": ("s", ORANGE)}
+
+
+def _draw_row(axes: Axes, row: int, case: Case, right: float) -> None:
+    total, rates = case.metrics["bandwidth"], stream_rates(case)
+    # Streams end at different times, so their rates add up to a little more than the total.
+    widths = [total.value * rate / (sum(rates) or 1) for rate in rates]
+    for stream, width in enumerate(widths):
+        axes.barh(row, width, 0.55, left=sum(widths[:stream]), color=(BLUE, SKY)[stream % 2])
+    axes.hlines(row, total.low, total.high, color="black", lw=1)
+    for stage, (marker, colour) in MARKS.items():
+        if (rate := case.metrics[stage].value) <= right:
+            axes.plot(rate, row, marker, color=colour, mec="white", ms=8, clip_on=False)
+    stages = ", ".join(f"{stage} {format_figure(case.metrics[stage].value)}" for stage in STAGES)
+    axes.text(1.02, row, f"{format_figure(total.value)}  ({stages})", va="center", transform=axes.get_yaxis_transform())
+
+
+def draw_stages(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
+    for first in range(0, len(cases), MOST_ROWS):
+        page = cases[first : first + MOST_ROWS]
+        figure = Figure(figsize=(11, 1.9 + 0.36 * len(page)), layout="constrained")
+        axes = figure.add_subplot()
+        # A GPU's transform is often far beyond the rest, and stands only in the text.
+        limits = [min(case.metrics[stage].value for stage in STAGES) for case in page]
+        right = 1.5 * max(*limits, *(case.metrics["bandwidth"].value for case in page)) or 1
+        for row, case in enumerate(page):
+            _draw_row(axes, row, case, right)
+        for stage, (marker, colour) in MARKS.items():
+            axes.plot([], [], marker, color=colour, label=f"{stage} alone")
+        axes.set_yticks(range(len(page)), [describe(case) for case in page])
+        axes.set(xlabel="bandwidth (GB/s)", xlim=(0, right), ylim=(len(page) - 0.5, -0.5))
+        axes.grid(True, axis="x")
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+        title = f"{page[0].benchmark.capitalize()}: the streams together, and each stage alone"
+        remarks = ["Medians; a bar has a part for each stream"]
+        if any(case.evidence.get("transform") == "cpu" for case in page):
+            remarks.append("The CPU transforms pageable memory")
+        add_titles(figure, title, page, *remarks)
+        yield title, figure

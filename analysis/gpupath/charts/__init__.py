@@ -1,0 +1,1 @@
+"""Curves, tables and advice, for any benchmark."""

@@ -1,0 +1,126 @@
+"""Colours and labels that all figures share."""
+
+import textwrap
+import zlib
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
+from matplotlib.transforms import ScaledTranslation
+
+from gpupath.base.units import counted
+from gpupath.charts.plots import Key as Key
+from gpupath.charts.plots import Setting as Setting
+from gpupath.charts.plots import grouped as grouped
+from gpupath.charts.plots import label_of as label_of
+from gpupath.charts.plots import mpi_of as mpi_of
+from gpupath.charts.plots import setting_of as setting_of
+from gpupath.records.codes import spoiled_by, spoilers
+from gpupath.records.model import Case
+
+SETTINGS: Any = {
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e2e2e2",
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    # Publishers refuse the Type 3 fonts that are the default.
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "gpupath",
+    "text.parse_math": False,
+    # One layout serves the PNG and the vector files, so text must be as wide in both.
+    "text.hinting": "no_hinting",
+}
+
+# Okabe and Ito's palette, which stays distinct with colour blindness.
+PALETTE = BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK, GREY = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442", "#333333", "#999999",
+)  # fmt: skip
+_COLOURS = {
+    **{"hd": RED, "hd-pinned": ORANGE, "hpin": SKY, "dmap": PURPLE, "dmaph": BLUE, "cpu": GREEN},
+    **{"direct": BLUE, "staged": ORANGE, "staged-copy": RED},
+    **{"pipelined": PURPLE, "ipc": GREEN, "kernel": BLACK, "nccl": SKY},
+    **{"pageable, engine": RED, "pinned, engine": ORANGE, "pinned, kernel": SKY, "mapped, cpu": PURPLE},
+    **{"naive": RED, "tiled": BLUE, "cublas": GREEN, "LAPACK": BLUE},
+    **{"device, engine": BLUE, "device, kernel": GREEN, "mapped, engine": PURPLE, "mapped, kernel": GREY},
+    **{"pageable, cpu": RED, "pinned, cpu": ORANGE},
+}
+
+
+_shown: WeakKeyDictionary[Figure, list[Case]] = WeakKeyDictionary()
+
+
+def colour_of(name: str) -> str:
+    # No path of ours is grey.
+    if name.startswith("OSU"):
+        return GREY
+    # A path's variants have its colour, and a line of their own.
+    name = name if name in _COLOURS else name.split(", ")[0]
+    return _COLOURS.get(name, PALETTE[zlib.crc32(name.encode()) % len(PALETTE)])
+
+
+def has_colour(name: str) -> bool:
+    return name in _COLOURS
+
+
+def place_of(name: str) -> int:
+    """Keeps legends in one order, and gives each name one marker."""
+    return list(_COLOURS).index(name) if name in _COLOURS else len(_COLOURS) + zlib.crc32(name.encode()) % 64
+
+
+def format_tick(value: float, _position: object = None) -> str:
+    for scale, suffix in ((1e9, "G"), (1e6, "M")):
+        if value >= scale:
+            return f"{value / scale:g}{suffix}"
+    return f"{value:,g}" if value >= 1e-4 or value <= 0 else f"{value:.12f}".rstrip("0")
+
+
+def write_ticks_plainly(figure: Figure) -> None:
+    """Matplotlib labels a logarithmic axis in TeX, which is switched off so that names from files stay text."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatter):
+            axis.set_major_formatter(FuncFormatter(format_tick))
+        if isinstance(axis.get_minor_formatter(), LogFormatter):
+            axis.set_minor_formatter(NullFormatter())
+
+
+def legend_below(axes: Axes, **options: Any) -> None:
+    """Under the label of the x axis, however high the panel is."""
+    under = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under, columnspacing=1, **options)
+
+
+def cases_in(figure: Figure) -> list[Case]:
+    return _shown.get(figure, [])
+
+
+def note_cases(figure: Figure, cases: list[Case]) -> None:
+    """For the table that stands behind it."""
+    _shown[figure] = cases
+
+
+def add_titles(figure: Figure, title: str, cases: list[Case], *remarks: str) -> None:
+    """The title, and a footnote that keeps a figure honest when it is copied out of the report."""
+    note_cases(figure, cases)
+    ranks = [rank for run in {case.run for case in cases} for rank in run.ranks]
+    notes = [", ".join(sorted({str(gpu.get("name")) for rank in ranks if (gpu := rank.get("gpu"))})) or "No GPU"]
+    if len(origins := {case.run.label for case in cases}) == 1:
+        notes = [*filter(None, origins), *notes]
+    if any(case.shape["ranks"] > 1 for case in cases):
+        notes.append(", ".join(sorted({mpi_of(case) for case in cases})))
+    if shared := [case for case in cases if "shared-gpu" in case.warnings]:
+        sliced = any(case.evidence.get("mps") != "on" for case in shared)
+        how = "in time slices" if sliced else "under MPS"
+        notes.append(f"The ranks that use the GPU share one card, {how}, so no link between GPUs is measured")
+    if spoiled := [case for case in cases if set(spoilers(case)) - {"shared-gpu"}]:
+        notes.append(f"The figures of {counted(len(spoiled), 'case')} are spoiled ({spoiled_by(spoiled)})")
+    width = int(figure.get_figwidth())
+    figure.suptitle(textwrap.fill(title, 10 * width), fontweight="bold", x=0.01, ha="left")
+    figure.supxlabel(
+        textwrap.fill(". ".join([*notes, *remarks]) + ".", 15 * width), fontsize=8, color="#555555", x=0.01, ha="left"
+    )

@@ -1,0 +1,1 @@
+"""Ceilings, references and verdicts."""

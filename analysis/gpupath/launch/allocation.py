@@ -1,0 +1,68 @@
+"""The Slurm job that this process is in, and how to start a step in it."""
+
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+from functools import cache
+
+from gpupath.base.errors import Refusal
+
+# Names the plugin for srun --mpi. Where it is unset or empty, ranks are started by the MPI's own launcher.
+SRUN_MPI = "GPUPATH_SRUN_MPI"
+# sbatch exports its flags under these names, and srun would apply them to every step.
+_JOB_LAYOUT = (
+    *("SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_GPUS_PER_SOCKET", "SLURM_NTASKS_PER_GPU"),
+    *("SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURM_TRES_PER_TASK", "SLURM_CPUS_PER_GPU", "SLURM_DISTRIBUTION"),
+    *("SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS_PER_SOCKET"),
+)
+
+
+def inside() -> bool:
+    return "SLURM_JOB_NODELIST" in os.environ
+
+
+def ask(*command: str) -> str:
+    """What one of Slurm's commands prints."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Refusal(f"cannot ask Slurm: {error}") from None
+    if done.returncode:
+        raise Refusal(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout
+
+
+def hosts() -> list[str]:
+    """By Slurm's names for them."""
+    return ask("scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
+
+
+@cache
+def asked_for_gpus() -> bool:
+    """An exclusive job is granted its nodes' GPUs either way."""
+    return bool(re.search(r"TresPer\w+=\S*gpu", ask("scontrol", "show", "job", os.environ["SLURM_JOB_ID"])))
+
+
+def gpus_granted() -> int:
+    """On this node."""
+    return int(os.environ.get("SLURM_GPUS_ON_NODE") or 0)
+
+
+def whole_nodes() -> list[str]:
+    """Goes before a launcher, so that each of its tasks sees all the CPUs and GPUs that the job has on the node.
+
+    Not --gpu-bind=none, with which Slurm 22.05 unsets CUDA_VISIBLE_DEVICES and so shows other jobs' GPUs too.
+    """
+    words = [word for name in _JOB_LAYOUT if name in os.environ for word in ("-u", name)]
+    # Left alone, a step gets GPUs by the job's flags, which can mean only some of them, or none.
+    words += ["-u", "SLURM_GPUS_PER_NODE", f"SLURM_GRES=gpu:{gpus_granted()}"] if gpus_granted() else []
+    return ["env", *words] if words else []
+
+
+def srun(mpi: str, tasks: int, nodes: int, on: Sequence[str] = ()) -> list[str]:
+    options = [f"--mpi={mpi}", f"--nodes={nodes}", f"--ntasks={tasks}", f"--ntasks-per-node={-(-tasks // nodes)}"]
+    options += [f"--nodelist={','.join(on)}"] if on else []
+    # The job's own tasks may be fewer, and its --export may be narrower. gpupath.launch.binding chooses the CPUs.
+    options += ["--overlap", "--overcommit", "--export=ALL", "--distribution=block", "--cpu-bind=none"]
+    return [*whole_nodes(), "srun", *options]

@@ -1,0 +1,124 @@
+"""Throw-away launches of gpupath-bench, which may crash or hang, for the doctor and the tuner."""
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpupath import bench, launch
+from gpupath.base import processes
+from gpupath.base.errors import Refusal
+from gpupath.base.redaction import redact
+from gpupath.launch.settings import Settings, applied
+from gpupath.records import reader
+from gpupath.records.model import Case, Run
+
+# Lines that may say why a job ended, the most telling first.
+_TELLING = [
+    # Without its guess at the cause, and not from a rank that was only ended with the others.
+    r"^gpupath-bench: (rank \d+ crashed in .*?)\. ",
+    r"^gpupath-bench: (?!rank \d+ was told to end)(.*)",
+    r"(Caught signal.*|Signal: .*)",
+    r"(UCX +ERROR.*)",
+    r"(.*\bon signal \d+.*)",
+    r"^-{20,}\n((?:[^-\n].*\n)+)",
+    r"(.*\berror\b.*)",
+]
+_SIGNAL = re.compile(r"\bsignal:? \(?\d+|Signal: |Segmentation fault|\bSIG(SEGV|BUS|ABRT|KILL|ILL|FPE)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Job:
+    # None if it was stopped at its time-out.
+    status: int | None
+    output: str
+    seconds: float
+    timeout: float
+    run: Run | None
+
+    @property
+    def cases(self) -> list[Case]:
+        return self.run.cases if self.run else []
+
+    def last_words(self) -> str:
+        found = (re.search(pattern, self.output, re.MULTILINE | re.IGNORECASE) for pattern in _TELLING)
+        words = next((match[1] for match in found if match), f"it exited with {self.status}")
+        # Open MPI's notices name their subject after a blank line.
+        subject = re.findall(r"^ *((?:Framework|Component): .*)", self.output, re.MULTILINE)
+        return " ".join(" ".join([words[:600], *dict.fromkeys(subject)]).split())
+
+    def outcome(self) -> tuple[str, str]:
+        """One of works, wrong-data, hung, error, refused, crashed and skipped, and the reason."""
+        bad = [case for case in self.cases if case.bad]
+        if wrong := [case for case in bad if case.status == "ok" or case.code == "wrong-data"]:
+            return "wrong-data", wrong[0].complaint()
+        if bad:
+            return "error", bad[0].complaint()
+        if self.status is None:
+            return "hung", f"it was stopped after {self.timeout:.3g} s"
+        if self.status == 2 and "gpupath-bench: " in self.output:
+            return "refused", self.last_words()
+        if self.status != 0:
+            killed = not 0 < self.status <= 128 or _SIGNAL.search(self.output)
+            return "crashed" if killed else "error", self.last_words()
+        if self.run is None or self.run.gap():
+            return "error", "it exited with 0 and left no complete records"
+        if skipped := [case for case in self.cases if not case.good]:
+            return "skipped", skipped[0].reason
+        return "works", ""
+
+
+class Jobs:
+    def __init__(self, environment: dict[str, str], folder: Path) -> None:
+        self.environment = environment
+        self._folder = folder
+        self._count = 0
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        settings: Settings,
+        timeout: float,
+        *,
+        ranks: int = 2,
+        one_node: bool = False,
+        launcher: Sequence[str] = (),
+    ) -> Job:
+        """`launcher` stands in for the one that belongs to the MPI."""
+        self._count += 1
+        file = self._folder / f"{self._count}.jsonl"
+        environment = applied(self.environment, settings)
+        if launcher:
+            command = [*launcher, "-n", str(ranks), bench.executable()]
+        else:
+            command = launch.command(ranks, variables=environment, one_node=one_node)
+        # The program's own watchdog comes later, and ends the ranks should this process be killed.
+        command += [*arguments, f"--timeout={timeout + 10:.0f}s", f"--output={file}"]
+        began = time.monotonic()
+        try:
+            status, output = processes.run(command, timeout, environment)
+        except OSError as error:
+            raise Refusal(f"cannot start {command[0]}: {error.strerror}") from None
+        run = None
+        with suppress(Refusal):
+            run = reader.read_file(file)[0]
+        return Job(status, redact(output), time.monotonic() - began, timeout, run)
+
+
+@contextmanager
+def session(scratch: Path = Path()) -> Iterator[Jobs]:
+    """One lock and one MPS daemon for many jobs. In a Slurm job, all nodes must be able to write to `scratch`."""
+    launch.command(1)  # refuses before any wait if the launcher is gone
+    with ExitStack() as stack:
+        stack.enter_context(processes.exit_on_signals())
+        parent = scratch.absolute() if "SLURM_JOB_ID" in os.environ else None
+        try:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".gpupath-jobs-", dir=parent))
+        except OSError as error:
+            cure = "start from a folder that every node can write to"
+            raise Refusal(f"cannot write to {parent or 'TMPDIR'}: {error.strerror}; {cure}") from None
+        yield Jobs(stack.enter_context(launch.node_for(2, launch.say_waiting)), Path(folder))

@@ -1,0 +1,1 @@
+"""The result format of docs/results.md: its typed model, the reader and the writer."""

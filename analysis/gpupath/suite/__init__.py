@@ -1,0 +1,1 @@
+"""The suite under ReFrame, and resuming it."""
