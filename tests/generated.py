@@ -6,18 +6,18 @@ import numpy as np
 
 
 class Cluster:
-    """A fat tree with 32 nodes to a switch. GPUs in odd seats are further from the network card."""
+    """A fat tree with 32 nodes to a switch. GPUs in odd per_node are further from the network card."""
 
-    def __init__(self, nodes, seats=1, *, partners=0, noise=0.05, seed=0):
+    def __init__(self, nodes, per_node=1, *, partners=0, noise=0.05, seed=0):
         random = np.random.default_rng(seed)
-        self.count, self.seats, self.sampled = nodes * seats, seats, partners > 0
+        self.count, self.per_node, self.sampled = nodes * per_node, per_node, partners > 0
         if partners:
             rounds = [random.permutation(self.count)[: self.count // 2 * 2].reshape(-1, 2) for _ in range(partners)]
             self.first, self.second = np.unique(np.sort(np.concatenate(rounds)), axis=0).T
         else:
             self.first, self.second = np.triu_indices(self.count, 1)
-        a, b = self.first // seats, self.second // seats
-        far_from_card = (self.first % seats % 2 == 1) | (self.second % seats % 2 == 1)
+        a, b = self.first // per_node, self.second // per_node
+        far_from_card = (self.first % per_node % 2 == 1) | (self.second % per_node % 2 == 1)
         self.latency = np.where(a == b, 0.4, np.where(a // 32 == b // 32, 1.1, 1.9))
         self.bandwidth = np.where(a == b, 200, np.where(far_from_card, 14, 24.0))
         self.latency *= random.lognormal(0, noise, len(a))
@@ -36,8 +36,8 @@ class Cluster:
     def write(self, file, *warnings):
         ranks = [
             {
-                "host": f"n{rank // self.seats:04}",
-                "gpu": {"uuid": str(rank), "name": "G", "bus": f"b{rank % self.seats}"},
+                "host": f"n{rank // self.per_node:04}",
+                "gpu": {"uuid": str(rank), "name": "G", "bus": f"b{rank % self.per_node}"},
             }
             for rank in range(self.count)
         ]
@@ -49,7 +49,7 @@ class Cluster:
         }
         case = {
             "benchmark": "pairs",
-            "shape": {"ranks": self.count, "nodes": self.count // self.seats, "gpus": self.count},
+            "shape": {"ranks": self.count, "nodes": self.count // self.per_node, "gpus": self.count},
             "params": params,
             "status": "ok",
             "verified": True,

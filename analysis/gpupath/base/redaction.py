@@ -32,6 +32,7 @@ _PIPED_SECRET = re.compile(r"\b(echo|printf) [^|]{1,4096}(?=\|.{0,4096}(sudo|pas
 _NAMED_SECRET = re.compile(r"\b(token|password|passwd|secret) \S*\d\S*", re.IGNORECASE)
 
 
+@lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     words = re.split(r"[_-]", _MEMORY_KEY.sub("", name.upper()))
     return any(_SECRET_WORD.search(word) and not _HARMLESS_WORD.fullmatch(word) for word in words)

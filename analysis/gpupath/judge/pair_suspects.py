@@ -16,8 +16,8 @@ LEAST_FACTOR = {"bandwidth": 1.4, "latency": 2.0}
 # One pair's figure is less certain than a member's, and may have shared a cable with another's.
 LEAST_LINK_FACTOR = {"bandwidth": 1.8, "latency": 3.0}
 # Ranks that share a CPU wait for the scheduler. Their latency then says nothing, and their bandwidth varies this much.
-CROWDED_FACTOR = 1.7
-# To tell the odd one out.
+SHARED_CPU_FACTOR = 1.7
+# With fewer, nothing shows which of them is the slow one.
 FEWEST_ALIKE = 3
 _PAIRS_FOR_TAIL = 200
 
@@ -38,7 +38,7 @@ class Suspect:
         return f"{'' if self.kind == 'member' else self.kind + ' '}{self.name}: {self.detail}"
 
 
-def _crowded(pairs: Pairs) -> bool:
+def _shares_cpus(pairs: Pairs) -> bool:
     return Effect.CPU_SHARED in effects(pairs.case.warnings)
 
 
@@ -67,12 +67,12 @@ class _Level:
         return f"{metric} {self.where} is {own} against {others}"
 
     def _groups(self) -> Iterator[Indices]:
-        """Members that should be alike: those in the same seat of each node, if there are enough nodes."""
+        """Members that should be alike: those with the same local rank, if there are enough nodes."""
         measured = self._counts > 0
-        by_seat = self.pairs.nodes.max() + 1 >= FEWEST_ALIKE
-        seats = self.pairs.seats if by_seat else np.zeros_like(self.pairs.seats)
-        for seat in np.unique(seats):
-            if len(group := np.flatnonzero(measured & (seats == seat))) >= FEWEST_ALIKE:
+        by_local_rank = self.pairs.nodes.max() + 1 >= FEWEST_ALIKE
+        local_ranks = self.pairs.local_ranks if by_local_rank else np.zeros_like(self.pairs.local_ranks)
+        for local_rank in np.unique(local_ranks):
+            if len(group := np.flatnonzero(measured & (local_ranks == local_rank))) >= FEWEST_ALIKE:
                 yield group
 
     def judges_anything(self) -> bool:
@@ -86,7 +86,7 @@ class _Level:
             usual = float(np.quantile(good_pairs[group], 0.5, method="lower"))
             deviation = 1.48 * float(np.quantile(np.abs(good_pairs[group] - usual), 0.5, method="lower"))
             limit = usual + max(
-                math.log(CROWDED_FACTOR if _crowded(self.pairs) else LEAST_FACTOR[metric]), 6 * deviation
+                math.log(SHARED_CPU_FACTOR if _shares_cpus(self.pairs) else LEAST_FACTOR[metric]), 6 * deviation
             )
             found |= {int(m): self._detail(metric, good_pairs[m], usual) for m in group[good_pairs[group] > limit]}
         return found
@@ -114,8 +114,8 @@ def find_suspects(pairs: Pairs) -> list[Suspect] | None:
     levels = _levels(pairs)
     if not any(level.judges_anything() for level in levels):
         return None
-    # The bandwidth has the last word.
-    metrics = [name for name in ("latency", "bandwidth")[_crowded(pairs) :] if name in pairs.figures]
+    # Where both show a fault, the message gives the bandwidth.
+    metrics = [name for name in ("latency", "bandwidth")[_shares_cpus(pairs) :] if name in pairs.figures]
     slow: dict[int, str] = {}
     for level in levels:
         for metric in metrics:

@@ -34,14 +34,14 @@ class Pairs:
         return np.unique(self.hosts, return_inverse=True)[1].astype(np.int32)
 
     @cached_property
-    def seats(self) -> Indices:
+    def local_ranks(self) -> Indices:
         """Each member's place among those of its node."""
         taken: dict[str, int] = {}
-        seats = []
+        local_ranks = []
         for host in self.hosts:
-            seats.append(taken.get(host, 0))
-            taken[host] = seats[-1] + 1
-        return np.array(seats, dtype=np.int32)
+            local_ranks.append(taken.get(host, 0))
+            taken[host] = local_ranks[-1] + 1
+        return np.array(local_ranks, dtype=np.int32)
 
     def costs(self, metric: str) -> Floats:
         """Logarithms, larger for slower, so that a difference is a factor."""

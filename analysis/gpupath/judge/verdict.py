@@ -31,7 +31,7 @@ class _Share:
 _SHARES = [
     # A scheme's figure includes the CPU's work.
     _Share("transfer", {"method": "engine", "scheme": "none", "memory": "pinned"}, 16 << 20, least=0.5),
-    # If pageable memory is the faster, it is the ceiling that is ill.
+    # If pageable memory is the faster, the pinned copy that sets the ceiling is too slow.
     _Share("transfer", {"method": "engine", "scheme": "none", "memory": "pageable"}, 64 << 20, least=0.01, most=2),
     _Share("p2p", {"test": "bandwidth"}, 4 << 20, least=0.01),
 ]

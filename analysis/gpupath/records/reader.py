@@ -114,9 +114,8 @@ def _add(runs: dict[str, Run], file: Path, record: Record | None) -> None:
         record.run.ended = True
 
 
-def _check_size(size: int, what: str) -> None:
-    if size > MOST_BYTES:
-        raise _TooLarge(f"{what} larger than the limit of {format_bytes(MOST_BYTES)}; give fewer runs at a time")
+def _too_large(what: str) -> _TooLarge:
+    return _TooLarge(f"{what} larger than the limit of {format_bytes(MOST_BYTES)}; give fewer runs at a time")
 
 
 def named_as_records(file: Path) -> bool:
@@ -195,12 +194,14 @@ class Collector:
     def _counted(self, lines: Iterable[str]) -> Iterator[str]:
         for line in lines:
             self._size += len(line)
-            _check_size(self._size, "the results are")
+            if self._size > MOST_BYTES:
+                raise _too_large("the results are")
             yield line
 
     def runs_in(self, file: Path) -> list[Run]:
         with inputs.opened(file) as text, without_collection():
-            _check_size(self._size + file.stat().st_size, "the results are" if self._size else f"{file} is")
+            if self._size + file.stat().st_size > MOST_BYTES:
+                raise _too_large("the results are" if self._size else f"{file} is")
             return _read_lines(file, self._counted(iter(lambda: text.readline(LONGEST_LINE + 1), "")))
 
     def add_folder(
