@@ -66,19 +66,20 @@ def test_a_node_that_sends_slowly_is_named(bench):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
-    ("nodes", "seats", "partners"), [(3, 1, 0), (4, 1, 0), (33, 1, 0), (300, 1, 0), (1, 8, 0), (40, 4, 0), (2000, 1, 8)]
+    ("nodes", "per_node", "partners"),
+    [(3, 1, 0), (4, 1, 0), (33, 1, 0), (300, 1, 0), (1, 8, 0), (40, 4, 0), (2000, 1, 8)],
 )
-def test_planted_faults_are_found_and_none_is_invented(tmp_path, nodes, seats, partners, seed):
+def test_planted_faults_are_found_and_none_is_invented(tmp_path, nodes, per_node, partners, seed):
     def fresh():
-        return Cluster(nodes, seats, partners=partners, seed=seed)
+        return Cluster(nodes, per_node, partners=partners, seed=seed)
 
     assert found_in(fresh(), tmp_path) == set()
     for metric, factor in (("bandwidth", 2), ("latency", 5)):
         cluster = fresh()
         cluster.slow_members([seed], metric, factor)
-        assert found_in(cluster, tmp_path) == {("node" if seats == 1 else "member", (seed,))}
+        assert found_in(cluster, tmp_path) == {("node" if per_node == 1 else "member", (seed,))}
         cluster = fresh()
-        link = cluster.slow_link(-1 - seed * seats, metric, 4 * factor)
+        link = cluster.slow_link(-1 - seed * per_node, metric, 4 * factor)
         assert found_in(cluster, tmp_path) == {("link", link)}
 
 
