@@ -20,13 +20,14 @@ from reframe.core.exceptions import SanityError
 from reframe.core.logging import getlogger
 from reframe.utility.typecheck import Bool
 
-import ledger
 import partitions
+import reference_coverage
 from gpupath import bench, launch
 from gpupath.base.errors import Refusal
 from gpupath.base.redaction import redact
 from gpupath.judge import always_measure, verdict
 from gpupath.judge import references as reference_files
+from gpupath.launch.messages import exit_message
 from gpupath.records import reader
 from gpupath.records.model import Case
 from gpupath.records.results import Results
@@ -39,11 +40,11 @@ ONE_NODE, TWO_NODES, ALL_NODES = "1_node", "2_nodes", "all_nodes"
 # Not every scheduler knows the exit status, so a batch job prints it.
 _STATUS = "gpupath-exit-status="
 # Files that this session's waiting jobs will write.
-_promised: set[Path] = set()
+_reserved_files: set[Path] = set()
 
 
 def memories_for(path: str) -> str:
-    """The other paths are ways around a device pointer, so host memory adds nothing to them."""
+    """Only `direct` is measured in host memory too. The other paths differ from it only for device memory."""
     return "device,pageable" if path == "direct" else "device"
 
 
@@ -82,12 +83,16 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     def axes(self) -> Axes:
         raise NotImplementedError
 
+    def varying_axes(self) -> list[str]:
+        """Those with several values, which tell the performance variables apart."""
+        return [name for name, values in self.axes().items() if "," in str(values) or ":" in str(values)]
+
     def threads(self) -> int:
         """The most that one rank will start."""
         return 1
 
     def needs_only_a_gpu(self) -> bool:
-        """If so, a GPU partition has no excuse for skipping it."""
+        """If so, a skip on a partition with GPUs is a failure."""
         return False
 
     def by_profile(self, *, quick: Any, full: Any) -> Any:
@@ -108,14 +113,18 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         """On one node."""
         return partitions.gpus(self.current_partition)
 
+    def default_ranks(self) -> int:
+        """What the benchmark asks for on this test's nodes. A node without GPUs counts as one GPU."""
+        return bench.default_ranks(self.benchmark, max(1, self.gpus()) * self.nodes())
+
     def new_records_file(self) -> Path:
         """A name that no earlier run in the folder has."""
         folder = Path(self.records or self.stagedir).absolute()
         folder.mkdir(parents=True, exist_ok=True)
         name = journal.records_stem(self.display_name)
         files = (folder / f"{name}{f'-{number}' if number > 1 else ''}.jsonl" for number in itertools.count(1))
-        file = next(file for file in files if not file.exists() and file not in _promised)
-        _promised.add(file)
+        file = next(file for file in files if not file.exists() and file not in _reserved_files)
+        _reserved_files.add(file)
         return file
 
     @run_after("init")
@@ -130,8 +139,8 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             self.valid_prog_environs = sorted({name for partition in chosen for name in partitions.environs(partition)})
 
     @run_after("init", always_last=True)
-    def enter_in_ledger(self) -> None:
-        ledger.expect(self)
+    def register_for_references(self) -> None:
+        reference_coverage.expect(self)
 
     def given_references(self) -> list[reference_files.Reference]:
         try:
@@ -153,7 +162,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         return Path(self.records_file).name if self.is_local() else self.records_file
 
     def judged_cases(self) -> list[str]:
-        """Those that a verdict or a reference rests on. On a slow link, the budget would skip them first."""
+        """The cases that a verdict or a reference needs. On a slow link, the budget would skip them first."""
         return always_measure.filters(self.benchmark, self.axes(), self.given_references(), self.num_tasks)
 
     def command(self) -> list[str]:
@@ -186,7 +195,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         if not self.records:
             self.keep_files = [Path(self.records_file).name]
 
-    def bad_ending(self) -> str:
+    def exit_problem(self) -> str:
         if self.is_local():
             return f"it exited with {self.job.exitcode}" if self.job.exitcode else ""
         file = Path(self.stagedir, self.job.stdout)
@@ -194,15 +203,14 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             return "its job was ended early"
         return f"it exited with {status[1]}" if int(status[1]) else ""
 
-    def last_words(self) -> str:
-        """What gpupath-bench said of its end, or else the first thing that anything said."""
+    def error_message(self) -> str:
+        """Why gpupath-bench says that it ended, or else the first line of the job's errors."""
         file = Path(self.stagedir, self.job.stderr)
-        lines = (
-            [line.strip() for line in redact(file.read_text(errors="replace")).splitlines()] if file.exists() else []
-        )
-        lines = [line for line in lines if line != launch.WAITING]
-        said = [line for line in lines if line.startswith("gpupath")] or [line for line in lines if line.strip("-")]
-        return f" ({said[0]})" if said else ""
+        errors = redact(file.read_text(errors="replace")) if file.exists() else ""
+        lines = [line.strip() for line in errors.splitlines() if line.strip("- ") and line != launch.WAITING]
+        ours = [line for line in lines if line.startswith("gpupath")]
+        message = exit_message(errors) or next(iter(ours or lines), "")
+        return f" ({message})" if message else ""
 
     def read_records(self) -> Results:
         file = Path(self.records_file)
@@ -212,7 +220,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             return Results(failures=[str(refusal) if file.exists() else "it wrote no records"])
 
     def misplaced(self, results: Results) -> list[str]:
-        """Under the wrong launcher, each rank is a world of its own, or all share a node."""
+        """Under the wrong launcher, each rank runs as a separate job, or all share a node."""
         shapes = {(case.shape["ranks"], case.shape["nodes"]) for case in results.cases}
         return [
             f"it ran as {ranks} rank(s) on {nodes} node(s), not {self.num_tasks} on {self.nodes()}; check the launcher"
@@ -231,18 +239,20 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             for reference, case in reference_files.matches(given, results.cases)
             if not case.good or case.metrics[reference.metric].unit != reference.unit
         ]
-        return problems + (ledger.unmatched(self, results.cases, given) if self.match_all_references else [])
+        return problems + (
+            reference_coverage.unmatched(self, results.cases, given) if self.match_all_references else []
+        )
 
     @sanity_function
     def complete_and_verified(self) -> bool:
         results = self.read_records()
         problems = results.problems()
-        problems += [ending] if not problems and (ending := self.bad_ending()) else []
-        last_words = self.last_words() if problems else ""
+        problems += [ending] if not problems and (ending := self.exit_problem()) else []
+        error_message = self.error_message() if problems else ""
         problems = problems or self.misplaced(results) + self.missing_gpus(results) + self.reference_problems(results)
         if problems:
             more = f"; and {len(problems) - 1} more" if len(problems) > 1 else ""
-            raise SanityError(f"{problems[0]}{more}{last_words}")
+            raise SanityError(f"{problems[0]}{more}{error_message}")
         if not any(case.good for case in results.cases):
             self.skip("; ".join(dict.fromkeys(case.reason for case in results.cases)))
         return True
@@ -250,7 +260,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     @run_before("performance")
     def set_performance_variables(self) -> None:
         cases = [case for case in self.read_records().cases if case.good]
-        varying = [name for name, values in self.axes().items() if "," in str(values) or ":" in str(values)]
+        varying = self.varying_axes()
 
         def add(metric: str, case: Case) -> str:
             name = "_".join([metric, *(f"{axis}={case.params[axis]}" for axis in varying)])

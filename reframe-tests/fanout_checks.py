@@ -17,7 +17,7 @@ def _has_network() -> bool:
     return any(file.parent.name != "lo" and file.read_text().strip() in ("up", "unknown") for file in states)
 
 
-class FromOneMaster(BenchTest):
+class FanoutTest(BenchTest):
     benchmark = "fanout"
 
     @run_after("setup")
@@ -28,7 +28,7 @@ class FromOneMaster(BenchTest):
 
 
 @rfm.simple_test
-class Fanout(FromOneMaster):
+class Fanout(FanoutTest):
     profile = parameter(["full"])
     path = parameter(bench.choices("fanout", "path"))
 
@@ -38,7 +38,7 @@ class Fanout(FromOneMaster):
 
 
 @rfm.simple_test
-class FanoutPaper(FromOneMaster):
+class FanoutPaper(FanoutTest):
     """A row of the paper's table. Its cases are skipped unless the transport that they name is the one observed."""
 
     over = parameter(bench.choices("fanout", "over"))

@@ -7,7 +7,6 @@ from reframe.core.backends import getlauncher
 from reframe.core.builtins import parameter
 
 from bench_test import BUDGETS, ONE_NODE, TWO_NODES, Axes, BenchTest
-from gpupath import bench
 from gpupath.base.errors import Refusal
 from gpupath.osu import programs
 
@@ -28,9 +27,6 @@ class OSUTest(BenchTest):
 
     def axes(self) -> Axes:
         return {"test": self.test, "memory": self.memory, "bytes": self.by_profile(quick="8:4M", full="1:16M")}
-
-    def main_metrics(self) -> list[str]:
-        return list(bench.benchmark("p2p")["main_metrics"])
 
     def command(self) -> list[str]:
         options = self.axes() | {"budget": self.budget or BUDGETS[self.profile], "output": self.output_name()}

@@ -18,7 +18,7 @@ from gpupath.benchmarks.fanout import table as fanout
 from gpupath.papers import dritschler, kato
 from matrix_checks import Matrix, MatrixInverse
 from p2p_checks import P2PAcrossNodes
-from recording_checks import Record
+from record_checks import Record
 from syscalls_checks import CALLS, Syscalls
 from transfer_checks import Transfer
 

@@ -6,12 +6,11 @@ import pytest
 
 from comparing import SIZES, compare, compared, curve, p2p, records, write
 from gpupath import bench
-from gpupath.compare import coarse, comparison, sides, text
+from gpupath.compare import comparison, sides, text
 from gpupath.records import metrics, reader
+from gpupath.records.results import Results
+from made_up import runs_of
 from support import ROOT
-
-LISTED = sorted({name for entry in bench.listing()["benchmarks"] for name in entry["main_metrics"]})
-TIMES_AND_RATES = [name for name in LISTED if name not in coarse.RULES and not metrics.is_condition(name)]
 
 
 def figure(value, unit="GB/s", statistic="median", **fields):
@@ -19,16 +18,42 @@ def figure(value, unit="GB/s", statistic="median", **fields):
 
 
 def run(**figures):
-    return [p2p(1 << 20, metrics={"cycle": figure(5, "us")} | figures)]
+    return [p2p(1 << 20, metrics={"latency": figure(5, "us")} | figures)]
 
 
 def slower(found):
     return [change.curve.metric for change in found.of_kind("slower")]
 
 
-@pytest.mark.parametrize("name", [name for name in [*TIMES_AND_RATES, "stream_7"] if name != "cycle"])
-def test_each_main_time_or_rate_is_judged_by_itself(name):
-    assert slower(compared([run(**{name: figure(10)})], [run(**{name: figure(5)})])) == [name]
+def new_side(main_metrics, runs):
+    """Of a benchmark that only its records describe. Each run gives the metrics at each number of rows."""
+    axes = [{"name": "bytes", "defaults": [8]}, {"name": "rows", "defaults": [1]}]
+    definition = {"name": "new", "axes": axes, "size_axis": "rows", "main_metrics": main_metrics}
+    lines = []
+    for number, figures in enumerate(runs):
+        cases = [p2p(8, benchmark="new", params={"bytes": 8, "rows": rows}, metrics=figures) for rows in (1, 2, 4)]
+        first, plan, *rest = records(str(number), cases)
+        lines += [first, plan | {"benchmark": "new", "definition": definition}, *rest]
+    return sides.side_of(Results(runs_of(lines)))
+
+
+def new_compared(main_metrics, before, after):
+    return comparison.compare(new_side(main_metrics, before), new_side(main_metrics, after))
+
+
+def test_the_records_say_which_metrics_are_judged_and_which_axis_is_the_size():
+    names = ("sorted", "lane_0", "lane_7", "bandwidth", "load")
+    before, after = ([{name: figure(value) for name in names}] for value in (10, 5))
+    found = new_compared(["sorted", "lane_0", "load"], before, after)
+    assert sorted(slower(found)) == ["lane_0", "lane_7", "sorted"]
+    assert "is 50% lower from rows=1 to rows=4" in text.as_text(found)
+
+
+def test_a_metric_that_is_no_longer_main_is_not_lost_and_a_missing_main_one_is():
+    both = {"one": figure(1), "other": figure(1)}
+    baseline = new_side(["one", "other"], [both])
+    assert not comparison.compare(baseline, new_side(["one"], [both])).regressed
+    assert comparison.compare(baseline, new_side(["one", "other"], [{"one": figure(1)}])).regressed
 
 
 @pytest.mark.parametrize(
@@ -37,6 +62,7 @@ def test_each_main_time_or_rate_is_judged_by_itself(name):
         ("syscalls", "per call", 0, 0, 1, 1),
         ("syscalls", "per call", 0, 0, 0.001, 3),
         ("syscalls", "per call", 2, 2.1, 4, 1),
+        ("syscalls", "calls/cycle", 2, 2.1, 4, 1),
         ("first_use", "count", 3, 6, 40, 1),
         ("dropped_share", "%", 0, 5, 60, 1),
         ("torn_share", "%", 0, 5, 60, 1),
@@ -49,7 +75,12 @@ def test_each_main_time_or_rate_is_judged_by_itself(name):
     ],
 )
 def test_tails_counts_and_percentages_are_judged_coarsely(name, unit, good, noise, bad, runs):
-    before, alike, worse = ([run(**{name: figure(value, unit, "count")})] * runs for value in (good, noise, bad))
+    def compared(before, after):
+        return new_compared([name], before, after)
+
+    statistic = {"p99": "percentile", "jitter": "range", "shortest_period": "search"}.get(name, "count")
+    better = "higher" if good > bad else "lower"
+    before, alike, worse = ([{name: figure(v, unit, statistic, better=better)}] * runs for v in (good, noise, bad))
     assert compared(before, alike).changes == []
     found = compared(before, worse)
     assert slower(found) == [name]

@@ -99,7 +99,14 @@ def test_conditions_and_the_tails_of_single_runs_are_not_compared():
 
 @pytest.mark.parametrize(("t", "freedom", "chance"), [(2.920, 2, 0.05), (2.120, 16, 0.025), (4.015, 16, 0.0005)])
 def test_students_t_is_as_in_the_tables(t, freedom, chance):
-    assert noise.tail(t, freedom) == pytest.approx(chance, rel=2e-3)
+    assert noise.p_values([t], freedom) == pytest.approx([chance], rel=2e-3)
+
+
+def test_a_p_value_must_be_smaller_the_more_tests_there_were():
+    p = [0.019, 0.001, 0.5, 0.015]
+    assert noise.discoveries(p, 4, 0.05) == [True, True, False, True]
+    assert noise.discoveries(p, 10, 0.05) == [False, True, False, False]
+    assert noise.discoveries(p, 100, 0.05) == [False] * 4
 
 
 @given(st.lists(st.floats(-20, 20), min_size=2, max_size=4))

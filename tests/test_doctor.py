@@ -17,8 +17,8 @@ import stand_in
 from gpupath import bench as program
 from gpupath import launch
 from gpupath.doctor import operations
-from gpupath.doctor.cures import Healer
-from gpupath.doctor.trials import Examiner
+from gpupath.doctor.cures import CureFinder
+from gpupath.doctor.trials import TrialRunner
 from gpupath.launch import jobs
 from gpupath.records import reader
 from support import NO_GPU, gpupath
@@ -79,7 +79,7 @@ def test_without_a_gpu_the_host_operations_are_tried_and_no_others():
 
 def test_the_program_accepts_every_operation():
     with jobs.session() as session:
-        trials = [Examiner(session, 60).attempt(operation, NO_GPU) for operation in operations.ON_GPU]
+        trials = [TrialRunner(session, 60).attempt(operation, NO_GPU) for operation in operations.ON_GPU]
     assert [(trial.outcome, trial.detail[:6]) for trial in trials] == [("skipped", "no GPU")] * len(trials)
 
 
@@ -90,10 +90,10 @@ def test_the_program_accepts_every_operation():
         ({"UCX_TLS": "self", "UCX_RNDV_SCHEME": "bad", "UCX_RNDV_THRESH": "8K"}, ["UCX_RNDV_SCHEME", "UCX_TLS"]),
     ],
 )
-def test_settings_that_mpi_cannot_start_with_are_told_from_harmless_ones(bundled, settings, guilty):
+def test_settings_that_mpi_cannot_start_with_are_told_from_harmless_ones(bundled, settings, causes):
     found = doctor(HOST_ONLY | settings)
     (fault,) = faults(found).values()
-    assert (fault["code"], fault["confirmed"], fault["settings"]) == ("host-send", True, dict.fromkeys(guilty))
+    assert (fault["code"], fault["confirmed"], fault["settings"]) == ("host-send", True, dict.fromkeys(causes))
     assert "UCX" in fault["detail"]
     assert outcomes(found)["host-datatype"] == "not-tried"
 
@@ -138,9 +138,9 @@ def test_an_srun_that_needs_pmix(bundled, tmp_path):
     """)
     srun.chmod(0o755)
     with jobs.session() as session:
-        examiner = Examiner(session, 60)
-        trial = examiner.attempt(replace(operations.HOST_SEND, name="srun", launcher=(str(srun),)))
-        finding = Healer(examiner, [trial]).explain(trial)
+        runner = TrialRunner(session, 60)
+        trial = runner.attempt(replace(operations.HOST_SEND, name="srun", launcher=(str(srun),)))
+        finding = CureFinder(runner, [trial]).explain(trial)
     assert trial.outcome == "refused"
     assert (finding.severity, finding.confirmed, finding.cure) == ("warning", True, "export SLURM_MPI_TYPE=pmix")
 

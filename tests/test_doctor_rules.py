@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gpupath.doctor import findings, machine
 from gpupath.doctor.cures import smallest_cure
-from gpupath.doctor.suspects import Suspect, with_cuda_transports, without_cuda_ipc
+from gpupath.doctor.hypotheses import Hypothesis, with_cuda_transports, without_cuda_ipc
 
 SWITCH = "pci0000:10/0000:10:01.0/0000:11:00.0"
 GPU = f"{SWITCH}/0000:12:00.0/0000:1a:00.0"
@@ -39,10 +39,10 @@ class Tree:
         self.link(f"sys/class/infiniband/{name}/device", route)
         self.link(f"sys/class/net/ib-{name}/device", route)
 
-    def describe(self, bus="0000:1A:00.0", smi="", problem="", **gpu):
-        gpus = [] if problem else [{"name": "H", "uuid": "GPU-1", "bus": bus} | gpu]
+    def describe(self, bus="0000:1A:00.0", smi="", no_gpu=None, **gpu):
+        gpus = [] if no_gpu else [{"name": "H", "uuid": "GPU-1", "bus": bus} | gpu]
         listing = {"mpi": {"library": "MPI", "launcher": "mpirun"}, "cuda": "13.0", "gpus": gpus}
-        return machine.describe(listing | {"gpu_problem": problem}, smi, self.root)
+        return machine.describe(listing | {"no_gpu": no_gpu}, smi, self.root)
 
     def findings(self, **options):
         return [(each.severity, each.code) for each in findings.of_machine(self.describe(**options))]
@@ -123,12 +123,12 @@ def test_modules_and_the_driver_version(tree):
 
 
 def test_having_no_gpu_is_no_fault_and_having_an_unusable_one_is(tree):
-    problem = "no GPU: this node has no NVIDIA driver; install one"
+    problem = {"code": "no-gpu", "cause": "no driver; or an old one", "cure": "install one"}
     tree.device("pci0000:00/0000:00:09.0", vendor="0x10de", **{"class": "0x068000"})
-    assert tree.findings(problem=problem) == [("note", "no-gpu")]
+    assert tree.findings(no_gpu=problem) == [("note", "no-gpu")]
     tree.gpu()
-    (fault,) = findings.of_machine(tree.describe(problem=problem))
-    assert (fault.severity, fault.cause, fault.cure) == ("fault", "this node has no NVIDIA driver", "install one")
+    (fault,) = findings.of_machine(tree.describe(no_gpu=problem))
+    assert (fault.severity, fault.cause, fault.cure) == ("fault", "no driver; or an old one", "install one")
 
 
 @pytest.mark.parametrize(
@@ -148,8 +148,8 @@ def test_ucx_tls_is_changed_in_its_own_form(tls, cured, no_ipc):
 
 
 @given(st.sets(st.sampled_from("abcdef"), min_size=1))
-def test_the_cure_names_the_guilty_and_no_others(guilty):
-    likely, guess = [Suspect(name, {name: None}) for name in "abcd"], Suspect("e", {"e": None})
-    cure = smallest_cure(likely, [guess], lambda settings: guilty <= settings.keys())
-    curable = guilty <= set("abcd") or guilty == {"e"}
-    assert {suspect.cause for suspect in cure} == (guilty if curable else set())
+def test_the_cure_names_the_causes_and_no_others(causes):
+    likely, guess = [Hypothesis(name, {name: None}) for name in "abcd"], Hypothesis("e", {"e": None})
+    cure = smallest_cure(likely, [guess], lambda settings: causes <= settings.keys())
+    curable = causes <= set("abcd") or causes == {"e"}
+    assert {hypothesis.cause for hypothesis in cure} == (causes if curable else set())

@@ -163,7 +163,7 @@ def test_a_resume_does_not_forgive_wrong_data(tmp_path, bench):
         bench(1, f"{arguments} {fault}", output=tmp_path / f"records/p2p-quick-{name}.jsonl")
     ended = {"P2P %profile=quick %path=staged": "pass", "P2P %profile=quick %path=staged-copy": "fail"}
     journal = Journal("quick", None, [], launches={name: Launch(result, 1) for name, result in ended.items()})
-    journal.forget_what_was_cut_short(tmp_path)
+    journal.drop_interrupted(tmp_path)
     kept = Journal.read(tmp_path)
     assert list(kept.launches) == ["P2P %profile=quick %path=staged"]
     assert [file.name for file in tmp_path.glob("records/*.jsonl")] == ["p2p-quick-staged.jsonl"]

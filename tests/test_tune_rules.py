@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from gpupath.base.errors import Refusal
 from gpupath.tune.candidates import DEFAULT, OB1, UCX, Choice, can_combine, candidates, name_of
-from gpupath.tune.decision import FEWEST_PAIRS, RISK, speedup
+from gpupath.tune.decision import ALPHA, FEWEST_PAIRS, speedup
 from gpupath.tune.search import Failure, Search
 from gpupath.tune.tuning import Confirmation
 from gpupath.tune.workload import Launch, Workload
 
-SINGLES = [frozenset({Choice(knob, value)}) for value in "123" for knob in "abcde"]
+SINGLES = [frozenset({Choice(variable, value)}) for value in "123" for variable in "abcde"]
 NOISE = {
     "normal": lambda rng, _: rng.lognormvariate(0, 0.15),
     "outliers": lambda rng, _: rng.lognormvariate(0, 0.05) * rng.choice([1, 1, 1, 1, 5]),
@@ -85,7 +85,7 @@ def test_the_budget_is_kept_whatever_hangs(seed, budget, seconds, hanging):
 def test_of_all_orders_of_launches_no_more_than_the_risk_make_a_winner(pairs):
     times = [2.0**power for power in range(2 * pairs)]
     wins = [speedup(one, sorted({*times} - {*one})).faster for one in itertools.combinations(times, pairs)]
-    assert sum(wins) <= RISK * len(wins)
+    assert sum(wins) <= ALPHA * len(wins)
     # The critical values of Mann and Whitney's U are none, 1 and 6.
     assert sum(wins) == {4: 0, 5: 2, 7: 30}[pairs]
 
@@ -95,19 +95,21 @@ def test_a_sure_but_tiny_gain_wins_nothing():
     assert speedup([1.0] * 12, [1.01] * 12).slower
 
 
-def knobs(path, pml, has_ucx=True, environment=None):
+def variables(path, pml, has_ucx=True, environment=None):
     workload = Workload("latency", path, "pageable", "device", "")
     return candidates(workload, [8, 4 << 20], pml, has_ucx, True, environment or {})
 
 
 def test_candidates_follow_the_path_and_the_mpi():
     def names(found):
-        return {choice.knob for candidate in found for choice in candidate}
+        return {choice.variable for candidate in found for choice in candidate}
 
-    assert names(knobs("ipc", "ucx")) == names(knobs("pipelined", "unknown", False)) == {"GPUPATH_CHUNK"}
-    assert {"UCX_RNDV_THRESH", "UCX_RNDV_SCHEME", "UCX_RNDV_FRAG_SIZE", UCX.knob} <= names(knobs("direct", "ucx"))
-    assert all(UCX in candidate for candidate in knobs("direct", "ob1"))
-    assert "unset UCX_RNDV_SCHEME" in map(name_of, knobs("direct", "ucx", environment={"UCX_RNDV_SCHEME": "am"}))
+    assert names(variables("ipc", "ucx")) == names(variables("pipelined", "unknown", False)) == {"GPUPATH_CHUNK"}
+    assert {"UCX_RNDV_THRESH", "UCX_RNDV_SCHEME", "UCX_RNDV_FRAG_SIZE", UCX.variable} <= names(
+        variables("direct", "ucx")
+    )
+    assert all(UCX in candidate for candidate in variables("direct", "ob1"))
+    assert "unset UCX_RNDV_SCHEME" in map(name_of, variables("direct", "ucx", environment={"UCX_RNDV_SCHEME": "am"}))
     assert not can_combine(frozenset({OB1}), frozenset({Choice("UCX_RNDV_THRESH", "1K")}))
     scheme = frozenset({Choice("UCX_RNDV_SCHEME", "am")})
     assert [can_combine(scheme, frozenset({Choice("UCX_RNDV_THRESH", at)})) for at in ("1K", "inf")] == [True, False]

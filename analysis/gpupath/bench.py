@@ -27,7 +27,7 @@ def executable() -> str:
 
 
 def use_saved_listing(file: Path) -> None:
-    """Asking starts CUDA, so a suite asks once for all its launches. It does not pass to children, or other nodes."""
+    """Listing starts CUDA, which is slow, so a suite saves one listing for its launches. Children do not inherit it."""
     global _saved_listing
     _saved_listing = file
     listing.cache_clear()
@@ -41,7 +41,7 @@ def listing() -> dict[str, Any]:
             return dict(json.loads(_saved_listing.read_text()))
         except (OSError, ValueError) as error:
             raise Refusal(f"cannot read the listing in {_saved_listing}: {error}") from None
-    # Within a job, only what takes itself for rank 0 prints.
+    # gpupath-bench prints only as rank 0, so the launcher's rank is hidden from it.
     alone = {name: value for name, value in os.environ.items() if name not in _RANK}
     done = subprocess.run([executable(), "list", "--json"], env=alone, capture_output=True, text=True, check=False)
     if done.returncode != 0:
@@ -50,12 +50,22 @@ def listing() -> dict[str, Any]:
     return parsed
 
 
+def names() -> list[str]:
+    return [entry["name"] for entry in listing()["benchmarks"]]
+
+
 def benchmark(name: str) -> dict[str, Any]:
     return dict(next(entry for entry in listing()["benchmarks"] if entry["name"] == name))
 
 
 def choices(benchmark_name: str, axis: str) -> list[str]:
     return list(next(entry["choices"] for entry in benchmark(benchmark_name)["axes"] if entry["name"] == axis))
+
+
+def default_ranks(name: str, gpus: int) -> int:
+    """How many ranks the benchmark asks for in a job with so many GPUs."""
+    entry = benchmark(name)
+    return int(max(entry["min_ranks"], {"one": 1, "pair": 2, "per-gpu": max(2, gpus)}[entry["ranks"]]))
 
 
 def shared_folder(name: str) -> Path:

@@ -11,7 +11,7 @@ from gpupath.batch.node import FINDINGS_FILE, Findings
 from gpupath.batch.verdicts import Node
 from gpupath.launch import allocation
 
-# After the first node has finished. A broken GPU can hang whatever touches it.
+# How long the other nodes get after the first has finished, since a broken GPU can hang a node's checks.
 STRAGGLER_SECONDS = 600
 
 
@@ -23,7 +23,7 @@ def _read_node(folder: Path) -> Node:
     return Node(findings, read(sorted(folder.glob("*.jsonl"))))
 
 
-def _each_alone(job: Job) -> dict[str, Node]:
+def _check_nodes(job: Job) -> dict[str, Node]:
     print("Checking each node alone", flush=True)
     srun = allocation.srun("none", len(job.hosts), len(job.hosts))
     srun += ["--kill-on-bad-exit=0", f"--wait={STRAGGLER_SECONDS}"]
@@ -33,10 +33,10 @@ def _each_alone(job: Job) -> dict[str, Node]:
     return {name: _read_node(folder / name) for name in job.hosts}
 
 
-def _in_pairs(job: Job, sound: dict[str, Findings], partners: int) -> str:
+def _check_links(job: Job, healthy: dict[str, Findings], partners: int) -> str:
     """Says why the links could not be measured, if so."""
-    hosts = list(sound)
-    gpus = min((found.gpus_usable for found in sound.values()), default=0)
+    hosts = list(healthy)
+    gpus = min((found.gpus_usable for found in healthy.values()), default=0)
     launches = {"pairs-nodes": (len(hosts), ["--scope=nodes", "--memory=pageable"])}
     launches["pairs-gpus"] = (len(hosts) * gpus, ["--scope=ranks", "--memory=device", "--path=direct,staged"])
     if len(hosts) < 2 <= len(job.hosts):
@@ -55,26 +55,26 @@ def run(job: Job, partners: int) -> int:
     from gpupath.judge.pair_verdict import verdict_on
 
     faults: dict[str, list[str]] = {name: [] for name in job.hosts}
-    sound: dict[str, Findings] = {}
-    doubt = "the job was stopped"
+    healthy: dict[str, Findings] = {}
+    undecided = "the job was stopped"
     with job.stoppable():
-        nodes = _each_alone(job)
+        nodes = _check_nodes(job)
         faults = verdicts.own_faults(nodes, expects_gpus=expects_gpus())
-        sound = {name: node.findings for name, node in nodes.items() if node.findings and not faults[name]}
-        doubt = _in_pairs(job, sound, partners)
+        healthy = {name: node.findings for name, node in nodes.items() if node.findings and not faults[name]}
+        undecided = _check_links(job, healthy, partners)
     links = verdict_on(job.results())
-    names = {found.host: name for name, found in sound.items()}
+    names = {found.host: name for name, found in healthy.items()}
     for suspect in links.suspects:
         faults[names[suspect.host]].append(f"slow {suspect.line()}")
     job.failures += [f"{name}: {own[0]}" for name, own in faults.items() if own]
-    job.failures += [doubt] if doubt and not job.failures else []
+    job.failures += [undecided] if undecided and not job.failures else []
 
     text = []
-    if sound and not any(found.gpus_usable for found in sound.values()):
+    if healthy and not any(found.gpus_usable for found in healthy.values()):
         text.append("No GPU was tested, since CUDA finds none in this job.")
-    if not doubt and not links.judged:
+    if not undecided and not links.judged:
         text.append("The speed of the links was not judged, which takes three nodes.")
-    text += verdicts.lines(faults, doubt)
+    text += verdicts.lines(faults, undecided)
     try:
         job.write("verdict.txt", "".join(f"{line}\n" for line in text))
         return job.report()

@@ -34,6 +34,16 @@ def ranks_per_node() -> int:
     return int(os.environ.get("SLURM_NTASKS_PER_NODE") or len(bench.listing()["gpus"]) or 1)
 
 
+def default_ranks(benchmark: str, nodes: int) -> int:
+    entry = bench.benchmark(benchmark)
+    # sbatch sets this only if it was asked for tasks.
+    tasks = int(os.environ.get("SLURM_NTASKS") or 0)
+    # A benchmark that both needs and wants two ranks has no use for more.
+    if tasks and (entry["ranks"], entry["min_ranks"]) != ("pair", 2):
+        return tasks
+    return bench.default_ranks(benchmark, nodes * ranks_per_node())
+
+
 class Job:
     def __init__(self, output: Path | None) -> None:
         self.folder = session.new_folder(output or default_folder()).absolute()
@@ -80,14 +90,14 @@ class Job:
         from gpupath.report.page import write_report
 
         results = self.results()
-        session.keep_lines(self.folder, reader.FAILED_LAUNCHES_FILE, results.failures)
+        session.write_lines(self.folder, reader.FAILED_LAUNCHES_FILE, results.failures)
         summary = write_report(results, self.folder)
         print(f"\n{summary.as_text()}\nReport: {self.folder / 'report.html'}", flush=True)
         return 1 if summary.problems else 0
 
 
 def read(files: Sequence[Path]) -> Results:
-    """A file that cannot be read is a failure, and no reason to lose the others."""
+    """An unreadable file is recorded as a failure, and the others are still read."""
     results = Results()
     for file in files:
         try:

@@ -8,9 +8,10 @@ from gpupath import bench, launch
 from gpupath.base import processes
 from gpupath.base.redaction import redact
 from gpupath.launch import allocation
+from gpupath.launch.messages import exit_message
 
 TRIAL_SECONDS = 60
-# Whose ranks can only pass if they find each other.
+# A short exchange, which passes only if the ranks can reach each other.
 _TRIAL = ("halo", "--memory=pageable", "--dimensions=2", "--scaling=weak", "--cells=8", "--precision=100")
 
 
@@ -41,8 +42,8 @@ def _first_that_works(hosts: Sequence[str]) -> str:
         status, output = processes.run([*launch.command(len(hosts), hosts=hosts), *_TRIAL], TRIAL_SECONDS)
         if status == 0:
             return plugin
-        said = [line for line in redact(output).splitlines() if line.strip("- ") and "cpu binding" not in line]
-        said = [line for line in said if line.startswith("gpupath-bench:")] or said
-        why = f"it hung for {TRIAL_SECONDS} s" if status is None else said[0] if said else f"status {status}"
+        lines = [line for line in redact(output).splitlines() if line.strip("- ") and "cpu binding" not in line]
+        error = exit_message(redact(output)) or next(iter(lines), f"status {status}")
+        why = f"it hung for {TRIAL_SECONDS} s" if status is None else error
         print(f"srun --mpi={plugin} does not work here: {why}", flush=True)
     return ""

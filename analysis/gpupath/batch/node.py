@@ -22,7 +22,7 @@ FINDINGS_FILE = "node.json"
 
 @dataclass
 class Findings:
-    # As the records name it, which need not be as Slurm does.
+    # The host name in the records, which may differ from Slurm's name for the node.
     host: str
     gpus_granted: int
     gpus_usable: int = 0
@@ -39,7 +39,7 @@ def _launch(file: Path, arguments: list[str], ranks: int, variables: dict[str, s
     return [] if status == 0 else [f"{file.stem} {ending}; see {log}"]
 
 
-def examine(folder: Path, suite: str) -> Findings:
+def check_node(folder: Path, suite: str) -> Findings:
     found = Findings(socket.gethostname(), allocation.gpus_granted())
     # Without these the launcher takes this node for a workstation. The job's id is kept for the records.
     for name in [name for name in os.environ if name.startswith("SLURM_") and name != "SLURM_JOB_ID"]:
@@ -64,7 +64,7 @@ def main() -> int:
     folder = Path(sys.argv[1], os.environ["SLURMD_NODENAME"])
     folder.mkdir(parents=True)
     with processes.exit_on_signals():
-        found = examine(folder, sys.argv[2])
+        found = check_node(folder, sys.argv[2])
     outputs.write_text(folder / FINDINGS_FILE, json.dumps(asdict(found)) + "\n")
     return 0
 

@@ -9,9 +9,9 @@ from gpupath.batch.node import Findings
 from gpupath.records.model import Case, Gpu
 from gpupath.records.results import Results
 
-# Half the lanes or one PCIe generation less give half the bandwidth.
+# Of the median GPU's bandwidth. Half the lanes, or one PCIe generation less, give 0.5.
 LEAST_SHARE = 0.7
-FEWEST_ALIKE = 3
+FEWEST_TO_COMPARE = 3
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ def _gpu_of(case: Case) -> Gpu:
 
 
 def _slow_copies(nodes: Mapping[str, Node]) -> Iterator[tuple[str, str]]:
-    alike: dict[object, list[tuple[str, Case]]] = {}
+    groups: dict[object, list[tuple[str, Case]]] = {}
     for name, node in nodes.items():
         for case in node.results.good("transfer"):
             model = _gpu_of(case).get("name")
-            alike.setdefault((model, frozenset(case.params.items())), []).append((name, case))
-    for group in (group for group in alike.values() if len(group) >= FEWEST_ALIKE):
+            groups.setdefault((model, frozenset(case.params.items())), []).append((name, case))
+    for group in (group for group in groups.values() if len(group) >= FEWEST_TO_COMPARE):
         usual = median(case.metrics["bandwidth"].value for _, case in group)
         for name, case in group:
             if (own := case.metrics["bandwidth"]).value < LEAST_SHARE * usual:
@@ -61,10 +61,10 @@ def own_faults(nodes: Mapping[str, Node], *, expects_gpus: bool) -> dict[str, li
     return faults
 
 
-def lines(faults: Mapping[str, Sequence[str]], doubt: str) -> list[str]:
-    """`doubt` says why the nodes without a fault cannot be passed. The last line is for sbatch and srun."""
+def lines(faults: Mapping[str, Sequence[str]], undecided: str) -> list[str]:
+    """`undecided` says why the nodes without a fault cannot be passed. The last line is for sbatch and srun."""
     width = max(map(len, faults))
-    clean = f"undecided: {doubt}" if doubt else "ok"
+    clean = f"undecided: {undecided}" if undecided else "ok"
     text = [f"{name:<{width}}  {'BAD: ' + '; '.join(own[:3]) if own else clean}" for name, own in faults.items()]
     bad = [name for name, own in faults.items() if own]
     return text + ([f"--exclude={','.join(bad)}"] if bad else [])

@@ -3,25 +3,33 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from gpupath.base import outputs
 from gpupath.base.errors import Refusal
 from gpupath.base.units import counted
-from gpupath.importers import Remark, convert
-from gpupath.importers.given import SHAPE, Given
-from gpupath.records import reader, writer
-from gpupath.records.model import UNKNOWN
-from gpupath.records.results import Results
+from gpupath.cli import console
+
+if TYPE_CHECKING:
+    from gpupath.importers import Remark
+    from gpupath.importers.given import Given
+    from gpupath.records.results import Results
 
 _MOST_PROBLEMS = 10
 
 
-def run(paths: list[Path], output: Path, given: Given, remark: Remark, *, overwrite: bool) -> Results:
+def run(paths: list[Path], output: Path, given: "Given", remark: "Remark", *, overwrite: bool) -> "Results":
+    from gpupath.importers import convert
+    from gpupath.records import reader, writer
+    from gpupath.records.results import Results
+
     if output.suffix != ".jsonl":
         raise Refusal(f"--output {output} would not be taken for results; end its name in .jsonl")
     outputs.check_new(output, overwrite=overwrite)
-    # A copy of a file has the same runs.
     damaged: list[str] = []
+    # A file and its copy hold the same runs, which count once.
     runs = reader.distinct(convert(paths, given, remark, damaged))
     if output.exists() and any(output.samefile(run.file) for run in runs):
         raise Refusal(f"--output {output} is one of the files to import")
@@ -31,7 +39,9 @@ def run(paths: list[Path], output: Path, given: Given, remark: Remark, *, overwr
     return Results(runs, damaged)
 
 
-def summary(results: Results, output: Path) -> Iterator[str]:
+def summary(results: "Results", output: Path) -> Iterator[str]:
+    from gpupath.records.model import SHAPE, UNKNOWN
+
     cases = results.cases
     tools = ", ".join(dict.fromkeys(str(run.source["tool"]) for run in results.runs))
     yield f"Wrote {counted(len(cases), 'case')} to {output}, from {counted(len(results.runs), 'run')} of {tools}"
@@ -45,3 +55,21 @@ def summary(results: Results, output: Path) -> Iterator[str]:
     yield from (f"FAILED: {problem}" for problem in problems[:_MOST_PROBLEMS])
     if len(problems) > _MOST_PROBLEMS:
         yield f"FAILED: {len(problems) - _MOST_PROBLEMS} more, which gpupath report lists"
+
+
+def command(
+    files: Annotated[list[Path], typer.Argument(help="The tools' output, or folders of it.")],
+    output: Annotated[Path, typer.Option(help="The .jsonl file to write.")],
+    memory: Annotated[str | None, typer.Option(help="Where the buffers were, if a file does not say.")] = None,
+    size: Annotated[str | None, typer.Option("--bytes", help="The message size, if a file does not say.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", help="Anything else that is unknown, as in nodes=2 or src=device.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")] = False,
+) -> None:
+    """Turn the output of OSU, nccl-tests, nvbandwidth, perftest and other tools into records."""
+    from gpupath.importers import given
+
+    results = run(files, output, given.parse(memory, size, settings or []), console.remark, overwrite=overwrite)
+    print(*summary(results, output), sep="\n")
+    raise typer.Exit(1 if results.problems() else 0)

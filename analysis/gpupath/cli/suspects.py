@@ -1,4 +1,4 @@
-"""Names the slow nodes, GPUs and links in the results of gpupath-bench pairs."""
+"""gpupath suspects."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,13 +6,12 @@ from typing import Annotated
 import typer
 
 from gpupath.base.errors import Refusal
-from gpupath.records import reader
 
 
 def command(results: Annotated[list[Path], typer.Argument(help="Result files, or folders that hold them.")]) -> None:
     """Name the slow nodes, GPUs and links that the pairs benchmark found. Exits with 1 if there are any."""
-    # NumPy takes a while to import, which the other commands should not wait for.
     from gpupath.judge.pair_verdict import verdict_on
+    from gpupath.records import reader
 
     found = reader.read(results)
     problems = found.problems()

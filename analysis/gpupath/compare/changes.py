@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 from statistics import fmean, median, median_high
 from typing import NamedTuple, TypeVar
 
@@ -11,30 +11,30 @@ from gpupath.compare import coarse, cores, noise, setup
 from gpupath.compare.matching import Pair
 from gpupath.compare.sides import Entry, Key, Reading
 from gpupath.records.codes import Effect, excuses
-from gpupath.records.metrics import higher_is_better, params_of
+from gpupath.records.metrics import higher_is_better, params_at
 
-_SIZES = ("bytes", "n", "cells", "vertices", "frame", "inputs")
-# From here on, a transfer's time is mostly that of its bytes.
+# From this many bytes up, a transfer's time is mostly that of its bytes.
 _LARGE = 128 << 10
 #: In percent. With few runs, the default rises towards what single launches were seen to differ by.
 THRESHOLD, ONE_RUN_ON_A_LINK, ONE_RUN = 5, 15, 20
 #: The same for figures that partly measure a scheduler.
 ONE_RUN_WITH = {Effect.GPU_SHARED: 50, Effect.CPU_SHARED: 200}
-# A spread that is borrowed from like figures is never known better than this.
+# The degrees of freedom of every t-test. They are fixed, since the errors are partly pooled from similar figures.
 _FREEDOM = 16
-# And it counts for this many degrees of freedom beside a figure's own.
-_BORROWED = 4
-# Of a false finding, if noise were normal. That of short messages is far from it, so they get much less than 1 in 20.
-_RISK_ON_A_LINK, _RISK = 0.02, 0.002
-# Where the bytes went another way, so large a change needs no statistics.
-_PLAIN = math.log(1.4)
-# So does this one in three large sizes side by side, however much the smaller ones disagree.
-_GROSS = math.log(2)
-# Short messages have speeds of their own in each launch, so a lone size of them needs this many thresholds.
-_ALONE = 3
+# The weight of that pooled spread, in degrees of freedom, against a figure's own.
+_PRIOR_FREEDOM = 4
+# False discovery rates. They are far below the customary 5%, since the noise of short messages is far from normal.
+_FDR_ON_A_LINK, _FDR = 0.02, 0.002
+# A change this large needs no test if the data took another route.
+_CERTAIN_IF_REROUTED = math.log(1.4)
+# Nor does this one, at three large sizes in a row.
+_CERTAIN_IF_LARGE = math.log(2)
+# Short messages are noisy, so a change at one small size alone must be this many times the threshold.
+_LONE_SIZE_FACTOR = 3
+# How many neighbouring sizes are tested together.
 _WINDOWS = (1, 2, 4, 8)
-# For a size beside a range that has been found already.
-_NEIGHBOUR_RISK = 0.05
+# The significance level for a size next to a range that has been found already.
+_NEIGHBOUR_ALPHA = 0.05
 _AnyReading = TypeVar("_AnyReading", Reading, coarse.Reading)
 
 
@@ -60,7 +60,7 @@ class Figure:
     at_best: float = 0
     threshold: float = 0
     #: The threshold where the sizes beside it did not change.
-    alone: float = 0
+    lone_threshold: float = 0
     #: Of one run: between this figure's runs, and within them.
     spread: float = 0
     freedom: int = 0
@@ -77,14 +77,12 @@ class Figure:
     def beyond(self, sign: int) -> bool:
         return sign * self.change - self.rounding > self.threshold
 
-    def stands_out(self, sign: int) -> bool:
+    def exceeds_allowance(self, sign: int) -> bool:
         """Beyond the threshold, and beyond what the place of the cores explains."""
         return self.beyond(sign) and (
-            self.rerouted or sign * self.change - self.rounding > self.threshold + cores.by_chance(self.pair, sign)
+            self.rerouted
+            or sign * self.change - self.rounding > self.threshold + cores.placement_allowance(self.pair, sign)
         )
-
-    def chance(self, sign: int) -> float:
-        return noise.tail(sign * self.change / self.error, _FREEDOM)
 
 
 @dataclass
@@ -95,6 +93,8 @@ class Curve:
     axis: str
     metric: str
     unit: str
+    #: Whether the rules of `coarse` judge it.
+    coarse: bool
     figures: list[Figure] = field(default_factory=list)
 
 
@@ -108,13 +108,13 @@ class Change:
 
 
 def _excuses(pair: Pair, side: Entry) -> set[Effect]:
-    """A throttled candidate has none, whatever else disturbed either side."""
+    """The kinds of sharing that raise the threshold. None counts if the candidate was throttled."""
     usual = setup.usual_warnings(side.conditions) - setup.faults_in(side.conditions)
     return excuses(usual | setup.faults_in(pair.candidate.conditions))
 
 
 def _without_faults(baseline: list[_AnyReading]) -> list[_AnyReading]:
-    """A throttled run would lower the bar. If all were, what is slower still is slower."""
+    """Leaves out throttled runs, which would hide a regression, unless there are no others."""
     return [reading for reading in baseline if not reading.faulty] or baseline
 
 
@@ -161,10 +161,10 @@ def _rounding(one: _Summary, other: _Summary) -> float:
 def _figure(pair: Pair, curve: Curve, size: int, sides: tuple[list[Reading], ...], percent: float | None) -> Figure:
     direction = -1 if higher_is_better(curve.unit) else 1
     # OSU gives means.
-    before, after = (_summary(side, direction, means=pair.crossed) for side in sides)
+    before, after = (_summary(side, direction, means=pair.across_tools) for side in sides)
     freedom, change = before.freedom + after.freedom, after.middle - before.middle
-    large = curve.axis in ("bytes", "frame") and size >= _LARGE
-    rerouted = bool(setup.new_ways(pair.baseline.conditions, pair.candidate.conditions))
+    large = curve.axis == "bytes" and size >= _LARGE
+    rerouted = bool(setup.route_changes(pair.baseline.conditions, pair.candidate.conditions))
     if percent is None:
         threshold = _default_threshold(
             pair, min(map(len, sides)), freedom, on_a_link=large and pair.key.nodes > 1, rerouted=rerouted
@@ -183,7 +183,7 @@ def _figure(pair: Pair, curve: Curve, size: int, sides: tuple[list[Reading], ...
         at_best=after.best - before.middle if change > 0 else before.best - after.middle,
         rounding=_rounding(before, after),
         threshold=threshold,
-        alone=threshold * (1 if percent or large or rerouted else _ALONE),
+        lone_threshold=threshold * (1 if percent or large or rerouted else _LONE_SIZE_FACTOR),
         spread=math.sqrt((before.squares + after.squares) / freedom) if freedom else 0,
         freedom=freedom,
         within=math.sqrt(before.within + after.within),
@@ -191,16 +191,22 @@ def _figure(pair: Pair, curve: Curve, size: int, sides: tuple[list[Reading], ...
 
 
 class _Curves:
-    def __init__(self) -> None:
+    def __init__(self, *, coarse: bool = False) -> None:
+        self._coarse = coarse
         self._curves: dict[tuple[Key, str, str], Curve] = {}
 
-    def place(self, key: Key, metric: str, unit: str) -> tuple[Curve, int]:
+    def place(self, pair: Pair, metric: str, unit: str) -> tuple[Curve, int]:
         """The curve that a metric of a case belongs to, and the size that it was measured at."""
-        params = params_of(key.benchmark, dict(key.params), metric)
-        axis = next((name for name in _SIZES if isinstance(params.get(name), int)), "")
+        definition, own_bytes = pair.baseline.definition, dict(pair.baseline.own_bytes).get(metric)
+        params = params_at(definition, dict(pair.key.params), own_bytes)
+        # Other tools' results have no definition.
+        axis = definition.size_axis or "bytes"
+        axis = axis if isinstance(params.get(axis), int) else ""
         size = int(params.pop(axis, 0))
-        name = key._replace(params=tuple(params.items())), metric, unit
-        return self._curves.get(name) or self._curves.setdefault(name, Curve(name[0], axis, metric, unit)), size
+        name = pair.key._replace(params=tuple(params.items())), metric, unit
+        if name not in self._curves:
+            self._curves[name] = Curve(name[0], axis, metric, unit, self._coarse)
+        return self._curves[name], size
 
     def by_size(self) -> list[Curve]:
         for curve in self._curves.values():
@@ -213,21 +219,21 @@ def _curves(pairs: list[Pair], percent: float | None) -> list[Curve]:
     for pair in pairs:
         for name, readings in pair.baseline.readings.items():
             if theirs := pair.candidate.readings.get(name):
-                curve, size = curves.place(pair.key, *name)
+                curve, size = curves.place(pair, *name)
                 curve.figures.append(_figure(pair, curve, size, (_without_faults(readings), theirs), percent))
     return curves.by_size()
 
 
 def _coarse_curves(pairs: list[Pair], kinds: dict[Figure, str]) -> list[Curve]:
     """Adds the kind of each figure's change to `kinds`."""
-    curves = _Curves()
+    curves = _Curves(coarse=True)
     for pair in pairs:
         for name, readings in sorted(pair.baseline.coarse_readings.items()):
             before, after = _without_faults(readings), pair.candidate.coarse_readings.get(name, [])
-            if coarse.can_judge(name[0], min(len(before), len(after))):
-                curve, size = curves.place(pair.key, *name)
+            if coarse.can_judge(before[0].rules, min(len(before), len(after))):
+                curve, size = curves.place(pair, *name)
                 figure = Figure(pair, size, coarse.middle(before), coarse.middle(after), (len(before), len(after)))
-                kinds[figure] = coarse.kind(curve.metric, before, after)
+                kinds[figure] = coarse.kind(before, after)
                 distance = abs(math.log1p(abs(figure.after)) - math.log1p(abs(figure.before)))
                 figure.change = -distance if kinds[figure] == "faster" else distance
                 curve.figures.append(figure)
@@ -235,7 +241,7 @@ def _coarse_curves(pairs: list[Pair], kinds: dict[Figure, str]) -> list[Curve]:
 
 
 def _typical_spreads(curves: list[Curve]) -> dict[Figure, float]:
-    """A few runs can agree by luck, so the spread of like figures counts too."""
+    """A few runs can agree by luck, so the median spread of similar figures counts too."""
     groups: dict[tuple[str, str, int, bool], list[Figure]] = {}
     for curve in curves:
         for figure in (figure for figure in curve.figures if figure.freedom):
@@ -268,65 +274,74 @@ def _estimate_errors(curves: list[Curve]) -> None:
     for figure in (figure for curve in curves for figure in curve.figures):
         # The median of three or more varies about 1.2 times as much as their mean.
         weight = math.sqrt(sum((1.44 if runs > 2 else 1) / runs for runs in figure.runs))
-        pooled = figure.freedom * figure.spread**2 + _BORROWED * typical.get(figure, 0) ** 2
-        between = weight * max(figure.spread, math.sqrt(pooled / (figure.freedom + _BORROWED)))
+        pooled = figure.freedom * figure.spread**2 + _PRIOR_FREEDOM * typical.get(figure, 0) ** 2
+        between = weight * max(figure.spread, math.sqrt(pooled / (figure.freedom + _PRIOR_FREEDOM)))
         figure.error = max(1e-9, between, scatter.get(figure, 0), figure.within if min(figure.runs) < 3 else 0)
 
 
-def _waited(pair: Pair, side: Entry) -> bool:
+def _shared_cpu(pair: Pair, side: Entry) -> bool:
     return Effect.CPU_SHARED in _excuses(pair, side)
 
 
-def _explained(curve: Curve, stretch: list[Figure], sign: int) -> bool:
-    """Whether a stretch of sizes is what disturbances give, whose noise no few runs can measure."""
+def _explained_by_disturbance(curve: Curve, stretch: list[Figure], sign: int) -> bool:
+    """Whether other work on the node could have caused this stretch. A few runs cannot measure such noise."""
     last = stretch[-1]
-    # A link's largest size outlasts them.
+    # The largest size between nodes takes too long for a disturbance to explain its change.
     if (last.on_a_link and last is curve.figures[-1]) or any(figure.rerouted for figure in stretch):
         return False
     if len(stretch) == 1 < len(curve.figures):
         slower = last.pair.candidate if sign > 0 else last.pair.baseline
-        if abs(last.change) < last.alone or (slower.runs < 5 and _waited(last.pair, slower)):
+        if abs(last.change) < last.lone_threshold or (slower.runs < 5 and _shared_cpu(last.pair, slower)):
             return True
     # On a busy node, short messages differ a hundredfold from run to run.
-    return all(_waited(f.pair, f.pair.baseline) and _waited(f.pair, f.pair.candidate) for f in stretch)
+    return all(_shared_cpu(f.pair, f.pair.baseline) and _shared_cpu(f.pair, f.pair.candidate) for f in stretch)
 
 
 def _windows(curve: Curve, sign: int) -> Iterator[tuple[float, list[Figure]]]:
-    """Each few neighbouring sizes that are all beyond the threshold, and the chance that noise did it."""
+    """The t statistic of each window of neighbouring sizes that are all beyond the threshold, and the window."""
     # Disturbances only slow a run down, so a side that can still reach the other's speed is not slower.
-    for beyond, group in groupby(curve.figures, lambda f: f.stands_out(sign) and f.at_best > abs(f.change) / 3):
-        if not beyond or _explained(curve, stretch := list(group), sign):
+    for beyond, group in groupby(curve.figures, lambda f: f.exceeds_allowance(sign) and f.at_best > abs(f.change) / 3):
+        if not beyond or _explained_by_disturbance(curve, stretch := list(group), sign):
             continue
-        for gross, sizes in groupby(stretch, lambda f: f.large and f.at_best > _GROSS):
+        for gross, sizes in groupby(stretch, lambda f: f.large and f.at_best > _CERTAIN_IF_LARGE):
             if gross and len(window := list(sizes)) >= 3:
-                yield 0, window
+                yield math.inf, window
         changes, variances = [sign * f.change for f in stretch], [f.error**2 for f in stretch]
         for width in _WINDOWS:
             for start in range(len(stretch) - width + 1):
                 part = slice(start, start + width)
                 # Neighbours are taken to share half of their noise.
                 error = math.sqrt(sum(variances[part]) * (width + 1) / 2)
-                yield noise.tail(sum(changes[part]) / error, _FREEDOM), stretch[part]
+                yield sum(changes[part]) / error, stretch[part]
+
+
+def _significant(curves: list[Curve], sign: int) -> Iterator[Figure]:
+    figures = [figure for curve in curves for figure in curve.figures]
+    windows = [window for curve in curves for window in _windows(curve, sign)]
+    # Large messages between nodes are a family of their own: they are few and steady, and the rest would drown them.
+    for on_a_link, rate in ((True, _FDR_ON_A_LINK), (False, _FDR)):
+        family = [(t, window) for t, window in windows if window[0].on_a_link == on_a_link]
+        # Windows overlap, and come to about two tests for each figure.
+        tests = 2 * sum(figure.on_a_link == on_a_link for figure in figures)
+        found = noise.discoveries(noise.p_values([t for t, _ in family], _FREEDOM), tests, rate)
+        yield from (figure for _, window in compress(family, found) for figure in window)
+    for figure in figures:
+        if figure.rerouted and figure.at_best > 0 and figure.beyond(sign):
+            yield from [figure] if sign * figure.change > _CERTAIN_IF_REROUTED else []
 
 
 def _find(curves: list[Curve], sign: int) -> None:
-    figures = [figure for curve in curves for figure in curve.figures]
-    windows = [window for curve in curves for window in _windows(curve, sign)]
-    found: list[Figure] = []
-    # A link's own figures are few and steady, and would be lost among the rest.
-    for on_a_link, risk in ((True, _RISK_ON_A_LINK), (False, _RISK)):
-        family = [(chance, window) for chance, window in windows if window[0].on_a_link == on_a_link]
-        # Windows overlap, and come to about two tests for each figure.
-        tests = 2 * sum(figure.on_a_link == on_a_link for figure in figures)
-        limit = noise.cutoff([chance for chance, _ in family], tests, risk)
-        found += (figure for chance, window in family if chance <= limit for figure in window)
-    found += (f for f in figures if f.rerouted and f.at_best > 0 and f.beyond(sign) and sign * f.change > _PLAIN)
-    for figure in found:
+    """Sets the verdict of the significant figures, and extends their ranges to neighbours by a weaker test."""
+    for figure in _significant(curves, sign):
         figure.verdict = sign
-    for curve in curves:
+    changed = [curve for curve in curves if any(figure.verdict == sign for figure in curve.figures)]
+    near = [f for curve in changed for f in curve.figures if f.verdict != sign and f.exceeds_allowance(sign)]
+    p_values = noise.p_values([sign * figure.change / figure.error for figure in near], _FREEDOM)
+    passed = {figure for figure, p in zip(near, p_values, strict=True) if p < _NEIGHBOUR_ALPHA}
+    for curve in changed:
         for ordered in (curve.figures, curve.figures[::-1]):
             for inside, beside in pairwise(ordered):
-                if inside.verdict == sign and beside.stands_out(sign) and beside.chance(sign) < _NEIGHBOUR_RISK:
+                if inside.verdict == sign and beside in passed:
                     beside.verdict = sign
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from statistics import median
 from typing import NamedTuple
 
-from gpupath.records.model import Metric
+from gpupath.records.metrics import is_condition
+from gpupath.records.model import Case
 
 
 class Rule(NamedTuple):
@@ -13,20 +14,18 @@ class Rule(NamedTuple):
     factor: float
     margin: float
     runs: int
-    higher_is_better: bool = False
 
 
-_SHARE = Rule(1, 20, runs=1)
-_TAIL = Rule(3, 0, runs=3)
-RULES = {
-    **{name: [_SHARE] for name in ("server_cpu", "torn_share", "dropped_share")},
-    **{name: [_TAIL] for name in ("p99", "jitter")},
-    "hidden": [_SHARE._replace(higher_is_better=True)],
-    "misses": [Rule(3, 10, runs=3)],
-    "shortest_period": [Rule(2, 0, runs=3)],
-    # The second is for a call that enters the kernel only now and then, and did not before.
-    "syscalls": [Rule(1.25, 0.05, runs=1), Rule(10, 0, runs=3)],
-    "first_use": [Rule(2, 5, runs=1)],
+_TAIL = (Rule(3, 0, runs=3),)
+# The second is for a call that enters the kernel only now and then, and did not before.
+_CALLS = (Rule(1.25, 0.05, runs=1), Rule(10, 0, runs=3))
+_TIMES_BY_STATISTIC = {"percentile": _TAIL, "range": _TAIL, "search": (Rule(2, 0, runs=3),)}
+_OTHERS_BY_UNIT = {
+    "%": (Rule(1, 20, runs=1),),
+    "cycles": (Rule(3, 10, runs=3),),
+    "count": (Rule(2, 5, runs=1),),
+    "per call": _CALLS,
+    "calls/cycle": _CALLS,
 }
 
 
@@ -36,13 +35,20 @@ class Reading(NamedTuple):
     high: float
     #: Whether the hardware was at fault.
     faulty: bool
+    rules: tuple[Rule, ...]
+    higher_is_better: bool
 
 
-def readings_of(metrics: dict[str, Metric], *, faulty: bool) -> Iterator[tuple[tuple[str, str], Reading]]:
-    for name in RULES.keys() & metrics.keys():
-        metric = metrics[name]
-        ends = metric.value, *metric.ends
-        yield (name, metric.unit), Reading(metric.value, min(ends), max(ends), faulty)
+def readings_of(case: Case, *, faulty: bool) -> Iterator[tuple[tuple[str, str], Reading]]:
+    """Of the main metrics that have a rule."""
+    for name in case.definition.main_metrics:
+        if (metric := case.metrics.get(name)) is None:
+            continue
+        rules = _TIMES_BY_STATISTIC.get(metric.statistic) if metric.unit == "us" else _OTHERS_BY_UNIT.get(metric.unit)
+        if rules and not is_condition(name):
+            ends = metric.value, *metric.ends
+            reading = Reading(metric.value, min(ends), max(ends), faulty, rules, metric.better == "higher")
+            yield (name, metric.unit), reading
 
 
 def middle(readings: list[Reading]) -> float:
@@ -54,16 +60,16 @@ def _exceeds(higher: list[Reading], lower: list[Reading], rule: Rule) -> bool:
     return min(each.low for each in higher) > rule.factor * max(each.high for each in lower) + rule.margin
 
 
-def can_judge(metric: str, runs: int) -> bool:
-    """With so many on the side that has fewer."""
-    return any(runs >= rule.runs for rule in RULES[metric])
+def can_judge(rules: tuple[Rule, ...], runs: int) -> bool:
+    """`runs` is the number on the side that has fewer."""
+    return any(runs >= rule.runs for rule in rules)
 
 
-def kind(metric: str, before: list[Reading], after: list[Reading]) -> str:
-    """As that of a `Change`, or nothing."""
+def kind(before: list[Reading], after: list[Reading]) -> str:
+    """The `kind` of a `Change`, or nothing if there is none."""
     found = ""
-    for rule in RULES[metric]:
-        old, new = (after, before) if rule.higher_is_better else (before, after)
+    old, new = (after, before) if before[0].higher_is_better else (before, after)
+    for rule in before[0].rules:
         certain = min(len(before), len(after)) >= rule.runs
         if _exceeds(new, old, rule):
             found = "slower" if certain else found or "unsure"

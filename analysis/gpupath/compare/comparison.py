@@ -47,11 +47,13 @@ class Comparison:
             (facts for pair in pairs for facts in pair.candidate.setups),
         )
 
-    def ways(self) -> Counter[Difference]:
+    def route_changes(self) -> Counter[Difference]:
         """With the number of cases, whether or not their speed changed."""
         pairs = self.matches.pairs
         return Counter(
-            way for pair in pairs for way in setup.new_ways(pair.baseline.conditions, pair.candidate.conditions)
+            change
+            for pair in pairs
+            for change in setup.route_changes(pair.baseline.conditions, pair.candidate.conditions)
         )
 
 

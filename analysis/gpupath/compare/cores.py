@@ -8,8 +8,8 @@ from gpupath.compare.matching import Pair
 from gpupath.compare.setup import Difference
 from gpupath.compare.sides import Entry
 
-# One pair of cores differs by less from launch to launch, and two threads of a core from two cores by more.
-_MOVED = 1.3
+# A cache line's time between the same two cores varies by less than this. A larger ratio means other cores.
+_LEAST_RATIO = 1.3
 
 
 def _ends(side: Entry) -> tuple[float, float]:
@@ -23,12 +23,12 @@ def _times(pair: Pair, sign: int) -> tuple[float, float] | None:
         return None
     before, after = _ends(pair.baseline), _ends(pair.candidate)
     if sign > 0:
-        return (before[0], after[1]) if after[1] >= _MOVED * before[0] else None
-    return (before[1], after[0]) if before[1] >= _MOVED * after[0] else None
+        return (before[0], after[1]) if after[1] >= _LEAST_RATIO * before[0] else None
+    return (before[1], after[0]) if before[1] >= _LEAST_RATIO * after[0] else None
 
 
-def by_chance(pair: Pair, sign: int) -> float:
-    """The logarithm of the change that wandering cores can explain. A new binding or a new CPU is no chance."""
+def placement_allowance(pair: Pair, sign: int) -> float:
+    """The logarithm of the change that a chance placement of ranks explains. Zero if the binding or CPU changed."""
     times = _times(pair, sign)
     if not times or setup.other_cpus(pair.baseline.setups, pair.candidate.setups):
         return 0

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from gpupath.base.errors import Refusal
 from gpupath.base.units import format_bytes, format_param
 from gpupath.compare.sides import Entry, Key, Side
-from gpupath.records.model import UNKNOWN
+from gpupath.records.metrics import is_main
+from gpupath.records.model import SHAPE, UNKNOWN
 
-_SHAPE = ("ranks", "nodes", "gpus")
-_SIZE_SHOWS_IN = (("bandwidth", "GB/s"), ("rate", "msg/s"))
+_BANDWIDTH_AND_RATE = (("bandwidth", "GB/s"), ("rate", "msg/s"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +18,12 @@ class Pair:
     baseline: Entry
     candidate: Entry
     #: OSU on one side and p2p on the other.
-    crossed: bool = False
+    across_tools: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Fate:
-    """Of a case that has no figures to compare."""
+class Unmeasured:
+    """A case that has no figures to compare."""
 
     key: Key
     #: `failed`, `skipped` or `missing`.
@@ -35,10 +35,10 @@ class Fate:
 class Matches:
     pairs: list[Pair] = field(default_factory=list)
     #: What the baseline measured and the candidate did not.
-    lost: list[Fate] = field(default_factory=list)
+    lost: list[Unmeasured] = field(default_factory=list)
     #: Failures of cases that the baseline did not measure either, or that failed there too.
-    failures: list[Fate] = field(default_factory=list)
-    #: Measured on one side only, with no blame.
+    failures: list[Unmeasured] = field(default_factory=list)
+    #: Measured on one side only, which is no regression.
     left_out: int = 0
     new: int = 0
     #: Skipped in some of the candidate's runs.
@@ -46,7 +46,7 @@ class Matches:
 
 
 def shape_in_words(key: Key) -> str:
-    shape = " ".join(f"{name}={getattr(key, name)}" for name in _SHAPE if key.nodes or getattr(key, name))
+    shape = " ".join(f"{name}={getattr(key, name)}" for name in SHAPE if key.nodes or getattr(key, name))
     return f"{shape}, both ranks on one GPU" if key.same_gpu else shape or "shape unknown"
 
 
@@ -58,7 +58,7 @@ def describe(key: Key) -> str:
 
 
 def _as_either_tool(key: Key) -> Key:
-    """What is the same for a case of OSU and the one of p2p with its definition."""
+    """A key that a case of OSU shares with the p2p case that measures the same."""
     params = dict(key.params)
     if params.get("test") == "latency":
         params.pop("buffers", None)
@@ -66,8 +66,8 @@ def _as_either_tool(key: Key) -> Key:
     return key._replace(benchmark="", params=tuple(params.items()), gpus=0 if on_host else key.gpus)
 
 
-def _stand_ins(baseline: Side, candidate: Side) -> dict[Key, Key]:
-    """For OSU's logs, the cases of ours that measure the same, where the other side has no such logs."""
+def _equivalents(baseline: Side, candidate: Side) -> dict[Key, Key]:
+    """Pairs OSU's cases with p2p's, unless both sides ran p2p."""
     before, after = ({key.benchmark for key in side.entries} for side in (baseline, candidate))
     if "osu" not in before | after or "p2p" in before & after:
         return {}
@@ -77,22 +77,26 @@ def _stand_ins(baseline: Side, candidate: Side) -> dict[Key, Key]:
     }
     found: dict[Key, Key] = {}
     for key in (key for name in ("p2p", "osu") for key in baseline.entries if key.benchmark == name):
-        if twin := offered.get(_as_either_tool(key)):
-            found[twin] = key
+        if counterpart := offered.get(_as_either_tool(key)):
+            found[counterpart] = key
     # A case that is on both sides has its match already.
-    return {key: twin for twin, key in found.items() if key not in candidate.entries and twin not in baseline.entries}
+    return {
+        key: counterpart
+        for counterpart, key in found.items()
+        if key not in candidate.entries and counterpart not in baseline.entries
+    }
 
 
-def _unmeasured(key: Key, entry: Entry) -> Fate:
-    return Fate(key, "failed", entry.failed[0]) if entry.failed else Fate(key, "skipped", entry.skipped[0])
+def _unmeasured(key: Key, entry: Entry) -> Unmeasured:
+    return Unmeasured(key, "failed", entry.failed[0]) if entry.failed else Unmeasured(key, "skipped", entry.skipped[0])
 
 
-def _why_not(key: Key, other: Key) -> str:
-    ours, theirs = ({**dict(each.params), **{name: getattr(each, name) for name in _SHAPE}} for each in (key, other))
+def _advice(key: Key, other: Key) -> str:
+    ours, theirs = ({**dict(each.params), **{name: getattr(each, name) for name in SHAPE}} for each in (key, other))
     wanted = []
     for one, another in ((ours, theirs), (theirs, ours)):
         gaps = [
-            name for name, value in one.items() if value == UNKNOWN or (name in _SHAPE and not (value or one["nodes"]))
+            name for name, value in one.items() if value == UNKNOWN or (name in SHAPE and not (value or one["nodes"]))
         ]
         # A log does not need the GPUs of a run in host memory.
         gaps = [name for name in gaps if name != "gpus" or another.get("src") != "pageable"]
@@ -107,20 +111,20 @@ def _why_not(key: Key, other: Key) -> str:
 
 
 def _nothing_in_common(baseline: Side, candidate: Side) -> Refusal:
-    def likeness(other: Key) -> tuple[bool, int, bool]:
+    def similarity(other: Key) -> tuple[bool, int, bool]:
         # A log that names no memory is most likely of the host's.
         on_host = ("src", "pageable") in other.params and ("dst", "pageable") in other.params
         return other.benchmark == key.benchmark, len(set(other.params) & set(key.params)), on_host
 
     if not candidate.entries:
         return Refusal(f"the candidate holds no case{''.join(f': {gap}' for gap in candidate.gaps[:1])}")
-    # Twice, so that each is the other's nearest.
+    # The candidate's case nearest to any of the baseline's, and then the baseline's nearest to that.
     key = next(key for key, entry in baseline.entries.items() if entry.runs)
-    theirs = key = max(candidate.entries, key=likeness)
-    ours = max((key for key, entry in baseline.entries.items() if entry.runs), key=likeness)
+    theirs = key = max(candidate.entries, key=similarity)
+    ours = max((key for key, entry in baseline.entries.items() if entry.runs), key=similarity)
     return Refusal(
         f"nothing in common: the baseline has {describe(ours)}, and the nearest in the candidate is "
-        f"{describe(theirs)}; {_why_not(ours, theirs)}"
+        f"{describe(theirs)}; {_advice(ours, theirs)}"
     )
 
 
@@ -131,7 +135,7 @@ def _check_unknown_size(pair: Pair) -> None:
     sizes = [
         1e9 * bandwidth.value / rate.value
         for side in (pair.baseline, pair.candidate)
-        for bandwidth, rate in zip(*(side.readings.get(name, []) for name in _SIZE_SHOWS_IN), strict=False)
+        for bandwidth, rate in zip(*(side.readings.get(name, []) for name in _BANDWIDTH_AND_RATE), strict=False)
         # Both are rounded, so small ones say too little.
         if rate.value >= 10 and bandwidth.value >= 20 * bandwidth.rounding
     ]
@@ -142,27 +146,31 @@ def _check_unknown_size(pair: Pair) -> None:
         )
 
 
-def _losses(pair: Pair) -> Iterator[Fate]:
+def _losses(pair: Pair) -> Iterator[Unmeasured]:
     if pair.candidate.failed and not pair.baseline.failed:
         yield _unmeasured(pair.key, pair.candidate)
-    elif not pair.crossed and pair.baseline.imported == pair.candidate.imported:
+    elif not pair.across_tools and pair.baseline.imported == pair.candidate.imported:
+        was_main, now_main = pair.baseline.definition.main_metrics, pair.candidate.definition.main_metrics
         # A metric that only some runs had may rightly be absent.
         always = [
             name
             for name, readings in pair.baseline.readings.items()
             # So may one that was about to be printed as zero.
-            if len(readings) == pair.baseline.runs and all(each.value > 3 * each.rounding for each in readings)
+            if len(readings) == pair.baseline.runs
+            and all(each.value > 3 * each.rounding for each in readings)
+            # And so may one that the candidate's version no longer counts as main.
+            and (is_main(name[0], now_main) or not is_main(name[0], was_main))
         ]
         if gone := [f"{name} in {unit}" for name, unit in always if (name, unit) not in pair.candidate.readings]:
-            yield Fate(pair.key, "missing", f"it has no {' and no '.join(gone)}")
+            yield Unmeasured(pair.key, "missing", f"it has no {' and no '.join(gone)}")
 
 
-def _elsewhere(key: Key, other: Key | None, candidate: Side) -> Fate:
+def _elsewhere(key: Key, other: Key | None, candidate: Side) -> Unmeasured:
     """`other` is the same request in another shape, as when the GPUs are gone."""
     if other is None:
-        return Fate(key, "missing", "")
+        return Unmeasured(key, "missing", "")
     if candidate.entries[other].runs:
-        return Fate(key, "missing", f"it ran with {shape_in_words(other)}, which is not compared")
+        return Unmeasured(key, "missing", f"it ran with {shape_in_words(other)}, which is not compared")
     return _unmeasured(key, candidate.entries[other])
 
 
@@ -170,32 +178,32 @@ def match(baseline: Side, candidate: Side, *, allow_missing: bool) -> Matches:
     measured = {key: entry for key, entry in baseline.entries.items() if entry.runs}
     if not measured:
         raise Refusal("the baseline holds no measured case: all failed or were skipped")
-    stand_ins = _stand_ins(baseline, candidate)
+    equivalents = _equivalents(baseline, candidate)
     # Two tools have sizes and tests of their own.
-    allow_missing |= any(key.benchmark != twin.benchmark for key, twin in stand_ins.items())
-    spare = {key[:4]: key for key in candidate.entries if key not in measured}
-    spare_anywhere = {key[:2]: key for key in spare.values() if candidate.entries[key].runs}
-    found, used, blamed = Matches(), set(), set()
+    allow_missing |= any(key.benchmark != counterpart.benchmark for key, counterpart in equivalents.items())
+    unmatched = {key[:4]: key for key in candidate.entries if key not in measured}
+    unmatched_in_any_shape = {key[:2]: key for key in unmatched.values() if candidate.entries[key].runs}
+    found, used, reported = Matches(), set(), set()
     for key, entry in measured.items():
-        twin = stand_ins.get(key, key)
-        if (theirs := candidate.entries.get(twin)) and theirs.runs:
-            found.pairs.append(Pair(key, entry, theirs, twin.benchmark != key.benchmark))
+        counterpart = equivalents.get(key, key)
+        if (theirs := candidate.entries.get(counterpart)) and theirs.runs:
+            found.pairs.append(Pair(key, entry, theirs, counterpart.benchmark != key.benchmark))
             _check_unknown_size(found.pairs[-1])
             found.unsteady += bool(theirs.skipped and not entry.skipped)
-            fates = list(_losses(found.pairs[-1]))
-            used.add(twin)
+            cases = list(_losses(found.pairs[-1]))
+            used.add(counterpart)
         else:
-            other = twin if theirs else spare.get(key[:4]) or spare_anywhere.get(key[:2])
-            fates, twin = [_elsewhere(key, other, candidate)], other or twin
-        for fate in fates:
+            other = counterpart if theirs else unmatched.get(key[:4]) or unmatched_in_any_shape.get(key[:2])
+            cases, counterpart = [_elsewhere(key, other, candidate)], other or counterpart
+        for case in cases:
             # What the baseline skipped at times, as at the edge of its budget, the candidate may skip too.
-            if (fate.status == "missing" and allow_missing) or (fate.status == "skipped" and entry.skipped):
+            if (case.status == "missing" and allow_missing) or (case.status == "skipped" and entry.skipped):
                 found.left_out += 1
             else:
-                found.lost.append(fate)
-                blamed |= {twin} if fate.status == "failed" else set()
-    if not found.pairs and all(fate.status == "missing" for fate in found.lost):
+                found.lost.append(case)
+                reported |= {counterpart} if case.status == "failed" else set()
+    if not found.pairs and all(case.status == "missing" for case in found.lost):
         raise _nothing_in_common(baseline, candidate)
-    found.failures = [_unmeasured(key, e) for key, e in candidate.entries.items() if e.failed and key not in blamed]
+    found.failures = [_unmeasured(key, e) for key, e in candidate.entries.items() if e.failed and key not in reported]
     found.new = sum(bool(entry.runs) and key not in used for key, entry in candidate.entries.items())
     return found

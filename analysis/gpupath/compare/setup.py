@@ -1,4 +1,4 @@
-"""What else differs between two sides: versions, machines, settings, and the way that the bytes went."""
+"""What else differs between two sides: versions, machines, settings, and the route of the data."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,14 +11,14 @@ from gpupath.records.origins import settings_of
 
 Facts = frozenset[tuple[str, str]]
 #: Evidence of how a case was carried out. A change in one is a cause of a change in speed.
-_WAYS = (
+_ROUTE_EVIDENCE = (
     *("transport", "protocol", "lanes", "locality", "pml", "initiator", "off_node", "mps", "provider", "chunk"),
     *("window", "host_code", "io", "file_system", "sched_fifo"),
 )
 _MODEL, _BINDING = "CPU", "CPUs of a rank"
 _WARNING = "warning "
 # These describe the figure, and not the system.
-_NO_CAUSES = ("noisy", "unchecked")
+_IGNORED_WARNINGS = ("noisy", "unchecked")
 _VARIABLE = "$"
 
 
@@ -34,9 +34,11 @@ def _known(facts: Iterable[tuple[str, object]]) -> Facts:
 
 def of_run(run: Run) -> Facts:
     if run.imported:
-        told = {name: value for name, value in run.source.items() if name not in ("file", "line", "trouble", "remarks")}
+        reported = {
+            name: value for name, value in run.source.items() if name not in ("file", "line", "trouble", "remarks")
+        }
         return _known(
-            (name, item) for name, value in told.items() for item in (value if isinstance(value, list) else [value])
+            (name, item) for name, value in reported.items() for item in (value if isinstance(value, list) else [value])
         )
     return _known(
         [
@@ -57,8 +59,8 @@ def of_run(run: Run) -> Facts:
 
 
 def of_case(case: Case) -> Facts:
-    ways = [(name, case.evidence.get(name)) for name in _WAYS if name in case.evidence]
-    return _known([*ways, *((_WARNING + code, "yes") for code in case.warnings if code not in _NO_CAUSES)])
+    route = [(name, case.evidence.get(name)) for name in _ROUTE_EVIDENCE if name in case.evidence]
+    return _known([*route, *((_WARNING + code, "yes") for code in case.warnings if code not in _IGNORED_WARNINGS)])
 
 
 def _values(sets: set[Facts]) -> dict[str, set[str]]:
@@ -69,7 +71,7 @@ def _values(sets: set[Facts]) -> dict[str, set[str]]:
 
 
 def differences(baseline: Iterable[Facts], candidate: Iterable[Facts]) -> list[Difference]:
-    """What one side does not tell is no difference. A variable or a warning that it lacks is one."""
+    """A fact that one side did not record is no difference, but a missing variable or warning is."""
     first, second = set(baseline), set(candidate)
     if first == second:
         return []
@@ -85,10 +87,10 @@ def differences(baseline: Iterable[Facts], candidate: Iterable[Facts]) -> list[D
     return found
 
 
-def new_ways(baseline: list[Facts], candidate: list[Facts]) -> list[Difference]:
-    """Ways that no run of the one side shares with a run of the other."""
+def route_changes(baseline: list[Facts], candidate: list[Facts]) -> list[Difference]:
+    """The evidence of the route in which no run of one side agrees with any run of the other."""
     changed = differences(baseline, candidate) if baseline != candidate else []
-    return [each for each in changed if each.name in _WAYS and set(each.baseline).isdisjoint(each.candidate)]
+    return [each for each in changed if each.name in _ROUTE_EVIDENCE and set(each.baseline).isdisjoint(each.candidate)]
 
 
 def other_cpus(baseline: list[Facts], candidate: list[Facts]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from gpupath.compare import coarse, setup
 from gpupath.compare.setup import Facts
 from gpupath.records.codes import faults
+from gpupath.records.definition import Definition
 from gpupath.records.identity import identity
 from gpupath.records.metrics import higher_is_better, is_main, is_steady
 from gpupath.records.model import Case, Metric
@@ -45,9 +46,12 @@ class Reading(NamedTuple):
 @dataclass(slots=True)
 class Entry:
     imported: bool
+    definition: Definition
     #: By metric and unit, with a reading from each run.
     readings: dict[tuple[str, str], list[Reading]] = field(default_factory=dict)
     coarse_readings: dict[tuple[str, str], list[coarse.Reading]] = field(default_factory=dict)
+    #: The metrics that have a `bytes` of their own, with it.
+    own_bytes: tuple[tuple[str, int], ...] = ()
     #: One for each run that measured it.
     conditions: list[Facts] = field(default_factory=list)
     setups: list[Facts] = field(default_factory=list)
@@ -70,9 +74,11 @@ class Side:
     remarks: list[str] = field(default_factory=list)
 
 
-def _results_of(case: Case) -> dict[str, Metric]:
+def _times_and_rates(case: Case) -> dict[str, Metric]:
+    """The main ones, or all if none is main. The others are mostly phases of the main ones."""
     steady = {name: metric for name, metric in case.metrics.items() if is_steady(name, metric)}
-    main = {name: metric for name, metric in steady.items() if is_main(name)}
+    listed = case.definition.main_metrics
+    main = {name: metric for name, metric in steady.items() if is_main(name, listed)}
     return main if main and not case.run.imported else steady
 
 
@@ -117,21 +123,23 @@ def side_of(results: Results) -> Side:
         facts, seen = setup.of_run(run), set()
         for case in run.cases:
             key = key_of(case)
-            entry = entries.get(key) or entries.setdefault(key, Entry(run.imported))
+            entry = entries.get(key) or entries.setdefault(key, Entry(run.imported, case.definition))
             if case.bad:
                 entry.failed += (case.reason or "its data was not verified",)
             elif not case.measured:
                 entry.skipped += (case.reason,)
-            # Twice in one launch is no second run.
+            # A case that one launch repeats counts as one run.
             elif key not in seen:
                 seen.add(key)
                 entry.conditions.append(_shared(setup.of_case(case)))
                 entry.setups.append(facts)
                 entry.cache_lines += _cache_line(case)
                 faulty = bool(faults(case.warnings))
-                for name, metric in _results_of(case).items():
+                for name, metric in _times_and_rates(case).items():
                     readings = entry.readings.setdefault(_shared((name, metric.unit)), [])
                     readings.append(_reading(metric, imported=run.imported, faulty=faulty))
-                for named, reading in coarse.readings_of(case.metrics, faulty=faulty):
+                    if metric.bytes is not None and len(readings) == 1:
+                        entry.own_bytes += ((name, metric.bytes),)
+                for named, reading in coarse.readings_of(case, faulty=faulty):
                     entry.coarse_readings.setdefault(_shared(named), []).append(reading)
     return Side(entries, results.failures + [gap for run in results.runs if (gap := run.gap())], results.remarks)

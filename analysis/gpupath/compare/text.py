@@ -9,7 +9,7 @@ from gpupath.base.units import counted, format_param, format_quantity
 from gpupath.compare import coarse, cores, setup
 from gpupath.compare.changes import Change, Figure
 from gpupath.compare.comparison import Comparison
-from gpupath.compare.matching import Fate, Pair, describe
+from gpupath.compare.matching import Pair, Unmeasured, describe
 from gpupath.compare.setup import Difference
 from gpupath.compare.sides import Key
 from gpupath.records.codes import Effect, effects
@@ -30,7 +30,7 @@ def _difference(difference: Difference) -> str:
     def some(values: tuple[str, ...], others: tuple[str, ...]) -> str:
         if (rest := len(values) - _MOST_VALUES) <= 0:
             return " | ".join(values)
-        # Or the one host that is new could be among the rest.
+        # Values that only this side has come first, so that a new host is never cut off.
         return f"{' | '.join(sorted(values, key=set(others).__contains__)[:_MOST_VALUES])} and {rest} more"
 
     name, before, after = difference
@@ -79,12 +79,12 @@ def _sentence(change: Change, others: Sequence[str]) -> str:
 
 
 def _ranges(changes: list[Change]) -> list[list[Change]]:
-    """The metrics of the same cases are one finding."""
+    """Groups the metrics that changed over the same cases into one finding."""
     found: dict[tuple[Key, int, int], list[Change]] = {}
     for change in changes:
         found.setdefault((change.curve.key, change.figures[0].size, change.figures[-1].size), []).append(change)
     # The first is described, so it should be a time or a rate.
-    return [sorted(alike, key=lambda c: (c.curve.metric in coarse.RULES, c.curve.metric)) for alike in found.values()]
+    return [sorted(alike, key=lambda c: (c.curve.coarse, c.curve.metric)) for alike in found.values()]
 
 
 def _changes(changes: list[Change], most: int | None) -> list[Item]:
@@ -101,11 +101,11 @@ def _changes(changes: list[Change], most: int | None) -> list[Item]:
     return items
 
 
-def _fates(fates: list[Fate]) -> list[Item]:
+def _unmeasured_cases(cases: list[Unmeasured]) -> list[Item]:
     """Cases of a benchmark whose reasons differ only in their numbers share an item."""
-    groups: dict[tuple[str, str, str], list[Fate]] = {}
-    for fate in sorted(fates, key=lambda fate: fate.status):
-        groups.setdefault((fate.status, fate.key.benchmark, re.sub(r"[\d.]+", "", fate.reason)), []).append(fate)
+    groups: dict[tuple[str, str, str], list[Unmeasured]] = {}
+    for case in sorted(cases, key=lambda case: case.status):
+        groups.setdefault((case.status, case.key.benchmark, re.sub(r"[\d.]+", "", case.reason)), []).append(case)
     return [
         [f"{describe(first.key)}{f' and {len(rest)} more' if rest else ''}: {first.status}"]
         + ([f"  {first.reason}"] if first.reason else [])
@@ -131,9 +131,9 @@ def verdict(comparison: Comparison) -> str:
         (faster, "size range", "faster"),
         (unsure, "size range", "in doubt"),
     ]
-    said = ", ".join(f"{counted(count, noun)} {word}" for count, noun, word in counts if count)
+    summary = ", ".join(f"{counted(count, noun)} {word}" for count, noun, word in counts if count)
     word = "REGRESSION" if comparison.regressed else "FAILED" if comparison.failed else "No regression found"
-    return f"{word}: {said or 'nothing is slower by more than the threshold'}"
+    return f"{word}: {summary or 'nothing is slower by more than the threshold'}"
 
 
 def _basis(comparison: Comparison) -> str:
@@ -179,13 +179,14 @@ def notes(comparison: Comparison) -> Iterator[str]:
     if unjudged := {
         name
         for pair in matches.pairs
-        for name, _ in pair.baseline.coarse_readings.keys() & pair.candidate.coarse_readings.keys()
-        if not coarse.can_judge(name, min(pair.baseline.runs, pair.candidate.runs))
+        for (name, unit), readings in pair.baseline.coarse_readings.items()
+        if (name, unit) in pair.candidate.coarse_readings
+        and not coarse.can_judge(readings[0].rules, min(pair.baseline.runs, pair.candidate.runs))
     }:
         yield f"It takes three runs a side to judge {', '.join(sorted(unjudged))}."
     yield from _notes_on_warnings(matches.pairs)
-    if crossed := sum(pair.crossed for pair in matches.pairs):
-        yield f"OSU stands against the means of p2p in {counted(crossed, 'case')}. A change may be that of the program."
+    if mixed := sum(pair.across_tools for pair in matches.pairs):
+        yield f"OSU stands against the means of p2p in {counted(mixed, 'case')}. A change may be that of the program."
     logged = [pair.key for pair in matches.pairs if pair.baseline.imported]
     unknown = {name for key in logged for name, value in key.params if value == UNKNOWN}
     if unknown := unknown | {"nodes" for key in logged if not key.nodes}:
@@ -204,13 +205,17 @@ def as_text(comparison: Comparison, *, whole: bool = False) -> str:
     most, few = (None, None) if whole else (MOST_ITEMS, _MOST_UNSURE)
     matches = comparison.matches
     differences = [[_difference(difference)] for difference in comparison.setups()]
-    differences += [[f"{_difference(way)} ({counted(n, 'case')})"] for way, n in comparison.ways().most_common()]
+    differences += [
+        [f"{_difference(change)} ({counted(n, 'case')})"] for change, n in comparison.route_changes().most_common()
+    ]
     unsure = "Seems slower, but noise could explain it:"
     lines = [
         verdict(comparison),
         _basis(comparison),
-        *_section("Lost, which the baseline measured:", _fates(matches.lost), most),
-        *_section("Failed in the candidate:", [[gap] for gap in comparison.gaps] + _fates(matches.failures), most),
+        *_section("Lost, which the baseline measured:", _unmeasured_cases(matches.lost), most),
+        *_section(
+            "Failed in the candidate:", [[gap] for gap in comparison.gaps] + _unmeasured_cases(matches.failures), most
+        ),
         *_section("Slower:", _changes(comparison.of_kind("slower"), most), most),
         *_section("Faster:", _changes(comparison.of_kind("faster"), most), most),
         *_section(unsure, _changes(comparison.of_kind("unsure"), few), few),
@@ -220,7 +225,7 @@ def as_text(comparison: Comparison, *, whole: bool = False) -> str:
         *_section("Notices:", [[notice] for notice in comparison.notices], None),
         *_section("Notes:", [[note] for note in notes(comparison)], None),
     ]
-    # Text from the files must not steer the terminal.
+    # Text from the files must not send control codes to the terminal.
     return "\n".join(_CONTROL.sub(" ", line) for line in lines)
 
 
@@ -238,18 +243,18 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
             "differences": [difference._asdict() for difference in _conditions(each)],
         }
 
-    def fates(some: list[Fate]) -> list[dict[str, Any]]:
-        return [case(fate.key) | {"status": fate.status, "reason": fate.reason} for fate in some]
+    def unmeasured(some: list[Unmeasured]) -> list[dict[str, Any]]:
+        return [case(each.key) | {"status": each.status, "reason": each.reason} for each in some]
 
     return {
         "verdict": verdict(comparison),
         "regressed": comparison.regressed,
         "cases": len(comparison.matches.pairs),
         **{kind: [change(each) for each in comparison.of_kind(kind)] for kind in ("slower", "faster", "unsure")},
-        "lost": fates(comparison.matches.lost),
-        "failed": fates(comparison.matches.failures),
+        "lost": unmeasured(comparison.matches.lost),
+        "failed": unmeasured(comparison.matches.failures),
         "incomplete": comparison.gaps,
-        "differences": [difference._asdict() for difference in (*comparison.setups(), *comparison.ways())],
+        "differences": [difference._asdict() for difference in (*comparison.setups(), *comparison.route_changes())],
         "notices": comparison.notices,
         "notes": list(notes(comparison)),
     }

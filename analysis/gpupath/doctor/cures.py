@@ -5,65 +5,65 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from gpupath import bench
-from gpupath.doctor import suspects
+from gpupath.doctor import hypotheses
 from gpupath.doctor.findings import Finding
+from gpupath.doctor.hypotheses import Hypothesis
 from gpupath.doctor.operations import COLLECTIVE, DATATYPE, HOST_SEND, IPC, MAPPING, SEND, THROUGH_MPI
-from gpupath.doctor.suspects import Suspect
-from gpupath.doctor.trials import Examiner, Trial
+from gpupath.doctor.trials import Trial, TrialRunner
 from gpupath.launch.settings import Settings, as_shell
 
 _STAGED = "--path staged and --path pipelined work with any MPI"
 
 
-def _merged(chosen: Sequence[Suspect]) -> Settings:
-    return {name: value for suspect in chosen for name, value in suspect.settings.items()}
+def _merged(chosen: Sequence[Hypothesis]) -> Settings:
+    return {name: value for hypothesis in chosen for name, value in hypothesis.settings.items()}
 
 
 def smallest_cure(
-    likely: Sequence[Suspect], guesses: Sequence[Suspect], cures: Callable[[Settings], bool]
-) -> list[Suspect]:
-    """Suspects whose changes cure, and of which none can be left out. Guesses are tried last, and alone."""
-    for suspect in likely:
-        if cures(suspect.settings):
-            return [suspect]
+    likely: Sequence[Hypothesis], guesses: Sequence[Hypothesis], cures: Callable[[Settings], bool]
+) -> list[Hypothesis]:
+    """A minimal set of hypotheses whose settings cure the failure. Guesses are tried last, one at a time."""
+    for hypothesis in likely:
+        if cures(hypothesis.settings):
+            return [hypothesis]
     if len(likely) > 1 and cures(_merged(likely)):
         needed = list(likely)
-        for suspect in likely:
-            rest = [other for other in needed if other is not suspect]
+        for hypothesis in likely:
+            rest = [other for other in needed if other is not hypothesis]
             needed = rest if len(rest) > 1 and cures(_merged(rest)) else needed
         return needed
     return next(([guess] for guess in guesses if cures(guess.settings)), [])
 
 
 @dataclass
-class Healer:
-    examiner: Examiner
+class CureFinder:
+    runner: TrialRunner
     trials: list[Trial]
 
     def __post_init__(self) -> None:
         # Cures that hang cost a time-out each, and the doctor must end.
-        self._deadline = time.monotonic() + max(60, 4 * self.examiner.timeout)
+        self._deadline = time.monotonic() + max(60, 4 * self.runner.timeout)
 
     def _confirmed(
         self,
         trial: Trial,
         finding: Finding,
-        likely: Sequence[Suspect],
-        guesses: Sequence[Suspect] = (),
-        well: Callable[[Trial], bool] = lambda trial: trial.works,
+        likely: Sequence[Hypothesis],
+        guesses: Sequence[Hypothesis] = (),
+        passes: Callable[[Trial], bool] = lambda trial: trial.works,
     ) -> Finding:
         """The finding, with the cause and the cure if a cure is found."""
 
         def cures(settings: Settings) -> bool:
-            return time.monotonic() < self._deadline and well(self.examiner.attempt(trial.operation, settings))
+            return time.monotonic() < self._deadline and passes(self.runner.attempt(trial.operation, settings))
 
         if not (cure := smallest_cure(likely, guesses, cures)):
             return finding
-        # Any change seems to cure a failure that comes and goes.
-        if well(self.examiner.attempt(trial.operation)):
+        # An intermittent failure seems cured by any change, so it must fail again without it.
+        if passes(self.runner.attempt(trial.operation)):
             cause = "unknown: it worked when tried again with nothing changed"
             return replace(finding, cause=cause, cure="run gpupath doctor again to see how often it fails")
-        cause = "; ".join(suspect.cause for suspect in cure)
+        cause = "; ".join(hypothesis.cause for hypothesis in cure)
         settings = _merged(cure)
         return replace(finding, cause=cause, cure="; ".join(as_shell(settings)), settings=settings, confirmed=True)
 
@@ -79,8 +79,7 @@ class Healer:
         if operation.launcher:
             return self._of_launcher(trial, replace(finding, severity="warning"))
         if trial.outcome == "refused":
-            cause, _, cure = trial.detail.partition("; ")
-            return replace(finding, detail="", cause=cause, cure=cure)
+            return replace(finding, detail="", cause=trial.detail)
         if operation in THROUGH_MPI:
             return self._of_device_pointer(trial, finding)
         if operation is IPC:
@@ -89,14 +88,14 @@ class Healer:
             return replace(finding, cure="leave out --memory mapped and the schemes dmap and dmaph")
         if trial.outcome == "hung":
             finding = replace(finding, cure="if jobs are only slow to start here, raise gpupath doctor's --timeout")
-        return self._confirmed(trial, finding, suspects.of_start(trial.job.output if trial.job else ""))
+        return self._confirmed(trial, finding, hypotheses.of_start(trial.job.output if trial.job else ""))
 
     def _of_launcher(self, trial: Trial, finding: Finding) -> Finding:
         mpi = bench.listing()["mpi"]
         finding = replace(finding, cure=f"start jobs with {mpi['launcher']}")
         if trial.operation.name == "srun":
             cause = "srun does not speak this MPI's start-up protocol without --mpi={}"
-            kinds = [Suspect(cause.format(kind), {"SLURM_MPI_TYPE": kind}) for kind in ("pmix", "pmi2")]
+            kinds = [Hypothesis(cause.format(kind), {"SLURM_MPI_TYPE": kind}) for kind in ("pmix", "pmi2")]
             return self._confirmed(trial, finding, [], kinds)
         cause = f"{trial.operation.launcher[0]} does not belong to {mpi['library']}, which gpupath-bench uses"
         return replace(finding, cause=cause)
@@ -107,26 +106,26 @@ class Healer:
         sends = any(each.works for each in self.trials if each.operation is SEND)
         pml = host.mpi("pml") or "unknown"
         uses_ucx = pml == "ucx" or (pml == "unknown" and bench.listing().get("ucx"))
-        guesses = suspects.ucx_workarounds() if uses_ucx else []
+        guesses = hypotheses.ucx_workarounds() if uses_ucx else []
         finding = replace(finding, cure=_STAGED)
         # UCX can send for an MPI without CUDA support, but datatypes and collectives are MPI's own work.
         needs_support = not sends or trial.operation in (DATATYPE, COLLECTIVE)
-        if needs_support and (suspects.built_without_cuda() or host.mpi("cuda_aware") is False):
-            cause = f"{library} {'was built without' if suspects.built_without_cuda() else 'reports no'} CUDA support"
+        if needs_support and (hypotheses.built_without_cuda() or host.mpi("cuda_aware") is False):
+            cause = f"{library} {'was built without' if hypotheses.built_without_cuda() else 'reports no'} CUDA support"
             finding = replace(finding, cause=cause, cure=f"use a CUDA-aware MPI (make setup MPI=bundled); {_STAGED}")
             guesses = []
-        finding = self._confirmed(trial, finding, suspects.of_device_pointers(pml), guesses)
+        finding = self._confirmed(trial, finding, hypotheses.of_device_pointers(pml), guesses)
         if finding.cause == "unknown" and time.monotonic() < self._deadline:
-            # The guards of gpupath-bench ask the libraries themselves, and know a UCX without CUDA.
-            guarded = self.examiner.attempt(trial.operation, {"GPUPATH_TRY_ANYWAY": "0"})
+            # gpupath-bench's own checks query the libraries, and can tell that UCX was built without CUDA.
+            guarded = self.runner.attempt(trial.operation, {"GPUPATH_TRY_ANYWAY": "0"})
             if guarded.outcome == "skipped":
-                cause, _, cure = guarded.detail.partition("; ")
-                return replace(finding, cause=cause, cure=cure or finding.cure)
+                skip = next(case for case in guarded.cases if case.status == "skipped")
+                return replace(finding, cause=skip.cause, cure=skip.cure or finding.cure)
         return finding
 
     def explain_wrong_pml(self, trial: Trial) -> Finding:
         pml = trial.mpi("pml")
-        cause, _, cure = trial.warnings()["wrong-pml"].partition("; ")
-        finding = Finding("fault", "wrong-pml", f"UCX was asked for, but MPI uses {pml}", cause=cause, cure=cure)
-        likely = suspects.of_wrong_pml(pml, trial.job.output if trial.job else "")
-        return self._confirmed(trial, finding, likely, well=lambda again: again.works and again.mpi("pml") == "ucx")
+        cause = trial.warnings()["wrong-pml"]
+        finding = Finding("fault", "wrong-pml", f"UCX was asked for, but MPI uses {pml}", cause=cause)
+        likely = hypotheses.of_wrong_pml(pml, trial.job.output if trial.job else "")
+        return self._confirmed(trial, finding, likely, passes=lambda again: again.works and again.mpi("pml") == "ucx")

@@ -1,4 +1,4 @@
-"""One examination of this node or allocation, and what follows from it."""
+"""Runs the doctor's trials on this node or allocation, and collects the findings."""
 
 import os
 import shutil
@@ -9,15 +9,14 @@ from typing import Any
 from gpupath import bench, launch
 from gpupath.base import processes
 from gpupath.base.redaction import WITHHELD
-from gpupath.doctor import findings, machine
-from gpupath.doctor.cures import Healer
+from gpupath.doctor import TIMEOUT_SECONDS, findings, machine
+from gpupath.doctor.cures import CureFinder
 from gpupath.doctor.findings import Finding
 from gpupath.doctor.operations import HOST_SEND, Operation
-from gpupath.doctor.trials import Examiner, Trial
+from gpupath.doctor.trials import Trial, TrialRunner
 from gpupath.launch import jobs
 
-TIMEOUT_SECONDS = 30
-# Wrong data is not among them: a skip would hide it.
+# The outcomes after which the suite skips an operation. Wrong data is not one, since a skip would hide it.
 _SKIPPED = ("crashed", "hung", "error")
 
 
@@ -98,16 +97,16 @@ def _other_launchers() -> list[Operation]:
     return launchers
 
 
-def examine(timeout: float = TIMEOUT_SECONDS, *, other_launchers: bool = True, scratch: Path = Path()) -> Diagnosis:
+def diagnose(timeout: float = TIMEOUT_SECONDS, *, other_launchers: bool = True, scratch: Path = Path()) -> Diagnosis:
     with jobs.session(scratch) as session:
         facts = machine.describe(bench.listing(), machine.ask_nvidia_smi())
-        examiner = Examiner(session, timeout)
-        trials = examiner.attempt_all()
+        runner = TrialRunner(session, timeout)
+        trials = runner.attempt_all()
         found = findings.of_machine(facts) + findings.of_jobs(trials)
         if other_launchers and trials[0].works:
-            trials += [examiner.attempt(operation) for operation in _other_launchers()]
-        healer = Healer(examiner, trials)
-        found += [healer.explain(trial) for trial in trials if trial.failed]
+            trials += [runner.attempt(operation) for operation in _other_launchers()]
+        finder = CureFinder(runner, trials)
+        found += [finder.explain(trial) for trial in trials if trial.failed]
         if "wrong-pml" in trials[0].warnings():
-            found.append(healer.explain_wrong_pml(trials[0]))
+            found.append(finder.explain_wrong_pml(trials[0]))
     return Diagnosis(facts, trials, sorted(found, key=lambda finding: findings.SEVERITIES.index(finding.severity)))

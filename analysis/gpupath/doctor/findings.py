@@ -1,4 +1,4 @@
-"""What the doctor has to say, apart from failed operations."""
+"""The doctor's findings, apart from failed operations."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,9 +9,9 @@ from gpupath.doctor.trials import Trial
 from gpupath.launch.settings import Settings
 
 SEVERITIES = ("fault", "warning", "note")
-# A trial is too brief to be steady, and the wrong PML is a fault with a cure of its own.
-_NOT_REPEATED = ("noisy", "wrong-pml")
-_NO_ONES_FAULT = ("shared-gpu", "host-staged")
+# Warnings that become no finding: every trial is brief enough to be noisy, and the wrong PML is reported as a fault.
+_NOT_REPORTED = ("noisy", "wrong-pml")
+_ONLY_NOTES = ("shared-gpu", "host-staged")
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Finding:
     severity: str
     code: str
     message: str
-    # The job's own words.
+    # What the job printed.
     detail: str = ""
     cause: str = ""
     cure: str = ""
@@ -35,9 +35,9 @@ def sends_despite_report(trials: list[Trial]) -> bool:
 def of_jobs(trials: list[Trial]) -> list[Finding]:
     warnings = {code: message for trial in reversed(trials) for code, message in trial.warnings().items()}
     found = [
-        Finding("note" if code in _NO_ONES_FAULT else "warning", code, message)
+        Finding("note" if code in _ONLY_NOTES else "warning", code, message)
         for code, message in warnings.items()
-        if code not in _NOT_REPEATED
+        if code not in _NOT_REPORTED
     ]
     output = trials[0].job.output if trials[0].job and trials[0].works else ""
     for words in dict.fromkeys(re.findall(r"UCX +WARN +(.* not available.*)", output)):
@@ -67,11 +67,11 @@ def _of_link(gpu: dict[str, Any]) -> list[Finding]:
 
 def of_machine(machine: dict[str, Any]) -> list[Finding]:
     if not machine["gpus"]:
-        cause, _, cure = machine["gpu_problem"].removeprefix("no GPU: ").partition("; ")
         if not machine["nvidia_cards"]:
             return [Finding("note", "no-gpu", "this node has no NVIDIA GPU")]
         message = f"this node has an NVIDIA card ({', '.join(machine['nvidia_cards'])}), but CUDA cannot use it"
-        return [Finding("fault", "unusable-gpu", message, cause=cause, cure=cure)]
+        why = machine["no_gpu"]
+        return [Finding("fault", "unusable-gpu", message, cause=why["cause"], cure=why["cure"])]
     found = [finding for gpu in machine["gpus"] for finding in _of_link(gpu)]
     has_rdma = any(card["rdma"] and card["up"] for card in machine["network_cards"])
     if has_rdma and not machine["peer_memory"] and any(gpu["dma_buf"] is False for gpu in machine["gpus"]):

@@ -1,4 +1,4 @@
-"""What this node says of itself."""
+"""This node's hardware, software and limits."""
 
 import os
 import platform
@@ -72,7 +72,7 @@ def _limits(root: Path) -> dict[str, int | str]:
 
 
 def describe(listing: dict[str, Any], smi_text: str, root: Path = Path("/")) -> dict[str, Any]:
-    """From `gpupath-bench list --json`, nvidia-smi and sysfs. An absent part is "", and one not told is unknown."""
+    """From the listing, nvidia-smi and sysfs. An absent part is "", and an unreported one is unknown."""
     smi, cards = _rows(smi_text), pci.network_cards(root)
     modules = [name for name in ("nvidia_peermem", "nv_peer_mem") if (root / "sys/module" / name).exists()]
     return {
@@ -90,6 +90,7 @@ def describe(listing: dict[str, Any], smi_text: str, root: Path = Path("/")) -> 
         "launcher": listing["mpi"]["launcher"],
         "gpus": [_gpu(root, gpu, smi, cards) for gpu in listing["gpus"]],
         "gpu_problem": listing.get("gpu_problem", ""),
+        "no_gpu": listing.get("no_gpu"),
         "nvidia_cards": pci.nvidia_cards(root),
         "network_cards": [
             {"name": card.name, "bus": card.device.folder.name, "rdma": card.rdma, "up": card.up} for card in cards

@@ -9,7 +9,7 @@ from gpupath.launch.jobs import Job, Jobs
 from gpupath.launch.settings import Settings
 from gpupath.records.model import Case, Run
 
-# How a sentence says each way of failing.
+# The verb for each failing outcome.
 FAILURES = {
     "crashed": "crashed",
     "hung": "hung",
@@ -53,12 +53,12 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Examiner:
+class TrialRunner:
     jobs: Jobs
     timeout: float
 
     def attempt(self, operation: Operation, settings: Settings | None = None) -> Trial:
-        # The guards of gpupath-bench go by what MPI says of itself, and the doctor by what happens.
+        # gpupath-bench would skip what MPI reports as unsupported. The doctor tries it anyway.
         job = self.jobs.run(
             operation.arguments(),
             {"GPUPATH_TRY_ANYWAY": "1", "GPUPATH_CUDA_AWARE": None, **(settings or {})},
@@ -72,12 +72,12 @@ class Examiner:
     def attempt_all(self) -> list[Trial]:
         """The first is the send from host memory, on which the others depend."""
         has_gpu = bool(bench.listing()["gpus"])
-        together = None
+        combined = None
         if has_gpu:
             # A job takes seconds to start on a GPU, so a healthy node does its sends in one.
             memories = ",".join(send.memory for send in _ALL_SENDS)
-            together = self.attempt(replace(SEND, name="sends", title="job of all sends", memory=memories))
-        trials = [self._part(together, HOST_SEND) or self.attempt(HOST_SEND)]
+            combined = self.attempt(replace(SEND, name="sends", title="job of all sends", memory=memories))
+        trials = [self._from_combined(combined, HOST_SEND) or self.attempt(HOST_SEND)]
         # From a login node, only the ranks see the GPUs.
         has_gpu |= any(rank.get("gpu") for rank in trials[0].run.ranks)
         for operation in ON_GPU if has_gpu else (*ON_HOST[1:], *ON_GPU):
@@ -86,19 +86,19 @@ class Examiner:
             elif not trials[0].works:
                 trials.append(Trial(operation, "not-tried", "needs a working send from host memory"))
             else:
-                trials.append(self._part(together, operation) or self.attempt(operation))
-        # A failure that no send repeats alone is still a failure.
-        if together and together.failed:
+                trials.append(self._from_combined(combined, operation) or self.attempt(operation))
+        # If the combined job failed and no single send fails like it, that failure is reported too.
+        if combined and combined.failed:
             alone = {trial.outcome for trial in trials if trial.operation in _ALL_SENDS and trial.failed}
-            if not alone or (together.outcome == "wrong-data" and together.outcome not in alone):
-                trials.append(replace(together, operation=replace(together.operation, skip_variable="")))
+            if not alone or (combined.outcome == "wrong-data" and combined.outcome not in alone):
+                trials.append(replace(combined, operation=replace(combined.operation, skip_variable="")))
         return trials
 
     @staticmethod
-    def _part(together: Trial | None, operation: Operation) -> Trial | None:
-        if together is None or together.failed or operation not in _ALL_SENDS:
+    def _from_combined(combined: Trial | None, operation: Operation) -> Trial | None:
+        if combined is None or combined.failed or operation not in _ALL_SENDS:
             return None
-        cases = [case for case in together.cases if case.params["src"] == operation.memory]
+        cases = [case for case in combined.cases if case.params["src"] == operation.memory]
         if not cases or not all(case.good for case in cases):
             return None
-        return Trial(operation, "works", "", together.job, cases)
+        return Trial(operation, "works", "", combined.job, cases)

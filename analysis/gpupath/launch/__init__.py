@@ -14,7 +14,7 @@ from gpupath.base.errors import Refusal
 from gpupath.base.redaction import SETTING_PREFIXES
 from gpupath.launch import allocation, mps
 
-# Open MPI takes only its own variables to other nodes. CUDA's name the GPUs of this one.
+# Open MPI forwards its own variables to other nodes by itself. CUDA's are not forwarded: they name this node's GPUs.
 _FORWARDED = tuple(prefix for prefix in SETTING_PREFIXES if prefix not in ("OMPI_MCA_", "CUDA_"))
 WAITING = "gpupath: waiting for your other gpupath jobs on this node"
 
@@ -74,12 +74,12 @@ def command(
     return [*allocation.whole_nodes(), mpi["launcher"], *options, "-n", str(ranks), *binder, bench.executable()]
 
 
-def say_waiting() -> None:
+def print_waiting() -> None:
     print(WAITING, file=sys.stderr, flush=True)
 
 
 @contextmanager
-def alone_on_node(on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+def node_lock(on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Waits for this user's other launches here, however many ReFrame starts at once."""
     descriptor = os.open(f"/tmp/gpupath-{os.getuid()}.lock", os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
@@ -100,7 +100,7 @@ def node_for(
     """Holds the node, with MPS if the ranks must share a GPU. Yields the environment to launch in."""
     with ExitStack() as stack:
         # Before anything that touches the GPU.
-        stack.enter_context(alone_on_node(on_wait))
+        stack.enter_context(node_lock(on_wait))
         environment = dict(os.environ)
         uuids = [gpu["uuid"] for gpu in bench.listing()["gpus"]]
         # A batch script runs on the job's first node, which is also where the ranks of one node go.
@@ -114,7 +114,7 @@ def launch(
     arguments: Sequence[str], ranks: int, threads: int = 1, *, one_node: bool = False, hosts: Sequence[str] = ()
 ) -> int:
     with ExitStack() as stack:
-        environment = stack.enter_context(node_for(ranks, say_waiting, one_node=one_node))
+        environment = stack.enter_context(node_for(ranks, print_waiting, one_node=one_node))
         job = stack.enter_context(
             subprocess.Popen(
                 [*command(ranks, threads, one_node=one_node, hosts=hosts), *arguments],

@@ -22,7 +22,7 @@ def inside() -> bool:
     return "SLURM_JOB_NODELIST" in os.environ
 
 
-def ask(*command: str) -> str:
+def query(*command: str) -> str:
     """What one of Slurm's commands prints."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
@@ -35,13 +35,13 @@ def ask(*command: str) -> str:
 
 def hosts() -> list[str]:
     """By Slurm's names for them."""
-    return ask("scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
+    return query("scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
 
 
 @cache
 def asked_for_gpus() -> bool:
     """An exclusive job is granted its nodes' GPUs either way."""
-    return bool(re.search(r"TresPer\w+=\S*gpu", ask("scontrol", "show", "job", os.environ["SLURM_JOB_ID"])))
+    return bool(re.search(r"TresPer\w+=\S*gpu", query("scontrol", "show", "job", os.environ["SLURM_JOB_ID"])))
 
 
 def gpus_granted() -> int:

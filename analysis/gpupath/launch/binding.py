@@ -1,4 +1,4 @@
-"""Binds a rank to cores near its GPU and that GPU's network card, then becomes the program.
+"""Binds a rank to cores near its GPU and that GPU's network card, then executes the program.
 
 python -m gpupath.launch.binding RANKS_ON_NODE THREADS PROGRAM [ARGUMENT]...
 """
@@ -55,7 +55,7 @@ def _share(root: Path, cpus: set[int], place: int, among: int, threads: int) -> 
 def layout(root: Path, gpus: Sequence[str], allowed: set[int], ranks: int, threads: int) -> list[set[int]]:
     """The CPUs of each rank of a node. `gpus` are PCI addresses, which the ranks take in turn."""
     places = [_near(root, gpu, allowed) for gpu in gpus] or [_near(root, None, allowed)]
-    # A core of one's own matters more than a near one.
+    # If the near cores are too few for each rank to have its own, all allowed cores are divided.
     for wanted in ([places[rank % len(places)] for rank in range(ranks)], [allowed] * ranks):
         shares = [
             _share(root, cpus, wanted[:n].count(cpus), wanted.count(cpus), threads) for n, cpus in enumerate(wanted)

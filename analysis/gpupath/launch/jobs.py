@@ -13,15 +13,13 @@ from gpupath import bench, launch
 from gpupath.base import processes
 from gpupath.base.errors import Refusal
 from gpupath.base.redaction import redact
+from gpupath.launch.messages import exit_message
 from gpupath.launch.settings import Settings, applied
 from gpupath.records import reader
 from gpupath.records.model import Case, Run
 
-# Lines that may say why a job ended, the most telling first.
-_TELLING = [
-    # Without its guess at the cause, and not from a rank that was only ended with the others.
-    r"^gpupath-bench: (rank \d+ crashed in .*?)\. ",
-    r"^gpupath-bench: (?!rank \d+ was told to end)(.*)",
+# Messages of UCX and MPI that may say why a job ended, the most specific first.
+_ERROR_PATTERNS = [
     r"(Caught signal.*|Signal: .*)",
     r"(UCX +ERROR.*)",
     r"(.*\bon signal \d+.*)",
@@ -44,9 +42,12 @@ class Job:
     def cases(self) -> list[Case]:
         return self.run.cases if self.run else []
 
-    def last_words(self) -> str:
-        found = (re.search(pattern, self.output, re.MULTILINE | re.IGNORECASE) for pattern in _TELLING)
+    def error_message(self) -> str:
+        found = (re.search(pattern, self.output, re.MULTILINE | re.IGNORECASE) for pattern in _ERROR_PATTERNS)
         words = next((match[1] for match in found if match), f"it exited with {self.status}")
+        if (own := exit_message(self.output)) and not own.secondary:
+            # The cure for a crash is only a guess, which the doctor tests.
+            words = own.cause if own.code == "crashed" else str(own)
         # Open MPI's notices name their subject after a blank line.
         subject = re.findall(r"^ *((?:Framework|Component): .*)", self.output, re.MULTILINE)
         return " ".join(" ".join([words[:600], *dict.fromkeys(subject)]).split())
@@ -60,11 +61,14 @@ class Job:
             return "error", bad[0].complaint()
         if self.status is None:
             return "hung", f"it was stopped after {self.timeout:.3g} s"
-        if self.status == 2 and "gpupath-bench: " in self.output:
-            return "refused", self.last_words()
+        own = exit_message(self.output)
+        if own and own.code in ("crashed", "hung"):
+            return own.code, self.error_message()
+        if own and self.status == 2:
+            return "refused", self.error_message()
         if self.status != 0:
             killed = not 0 < self.status <= 128 or _SIGNAL.search(self.output)
-            return "crashed" if killed else "error", self.last_words()
+            return "crashed" if killed else "error", self.error_message()
         if self.run is None or self.run.gap():
             return "error", "it exited with 0 and left no complete records"
         if skipped := [case for case in self.cases if not case.good]:
@@ -88,7 +92,7 @@ class Jobs:
         one_node: bool = False,
         launcher: Sequence[str] = (),
     ) -> Job:
-        """`launcher` stands in for the one that belongs to the MPI."""
+        """`launcher` replaces the one that belongs to the MPI."""
         self._count += 1
         file = self._folder / f"{self._count}.jsonl"
         environment = applied(self.environment, settings)
@@ -121,4 +125,4 @@ def session(scratch: Path = Path()) -> Iterator[Jobs]:
         except OSError as error:
             cure = "start from a folder that every node can write to"
             raise Refusal(f"cannot write to {parent or 'TMPDIR'}: {error.strerror}; {cure}") from None
-        yield Jobs(stack.enter_context(launch.node_for(2, launch.say_waiting)), Path(folder))
+        yield Jobs(stack.enter_context(launch.node_for(2, launch.print_waiting)), Path(folder))

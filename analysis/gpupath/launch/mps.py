@@ -13,10 +13,10 @@ from pathlib import Path
 from gpupath.base.processes import ending_with_parent
 
 CONTROL = "nvidia-cuda-mps-control"
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 
-def _tell(command: str, environment: dict[str, str]) -> bool:
+def _control(command: str, environment: dict[str, str]) -> bool:
     try:
         done = subprocess.run(
             [CONTROL],
@@ -24,7 +24,7 @@ def _tell(command: str, environment: dict[str, str]) -> bool:
             env=environment,
             text=True,
             capture_output=True,
-            timeout=PATIENCE_SECONDS,
+            timeout=TIMEOUT_SECONDS,
             check=False,
         )
     except subprocess.TimeoutExpired:
@@ -32,19 +32,19 @@ def _tell(command: str, environment: dict[str, str]) -> bool:
     return done.returncode == 0
 
 
-def _answers(daemon: subprocess.Popen[bytes], environment: dict[str, str]) -> bool:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def _wait_until_ready(daemon: subprocess.Popen[bytes], environment: dict[str, str]) -> bool:
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while daemon.poll() is None and time.monotonic() < deadline:
-        if _tell("get_server_list", environment):
+        if _control("get_server_list", environment):
             return True
         time.sleep(0.02)
     return False
 
 
 def _stop(daemon: subprocess.Popen[bytes], environment: dict[str, str]) -> None:
-    _tell("quit", environment)
+    _control("quit", environment)
     with suppress(subprocess.TimeoutExpired):
-        daemon.wait(PATIENCE_SECONDS)
+        daemon.wait(TIMEOUT_SECONDS)
     daemon.kill()
     daemon.wait()
 
@@ -56,7 +56,7 @@ def private_daemon(gpu_uuids: list[str]) -> Iterator[dict[str, str]]:
         print(f"gpupath: {CONTROL} was not found, so ranks on one GPU will take turns", file=sys.stderr)
         yield {}
         return
-    if _tell("get_server_list", dict(os.environ)):
+    if _control("get_server_list", dict(os.environ)):
         yield {}
         return
     # Not TMPDIR, which may be too long for a socket's name.
@@ -79,7 +79,7 @@ def private_daemon(gpu_uuids: list[str]) -> Iterator[dict[str, str]]:
                 preexec_fn=ending_with_parent(),
             )
         try:
-            started = _answers(daemon, environment)
+            started = _wait_until_ready(daemon, environment)
             if not started:
                 print("gpupath: MPS did not start, so ranks on one GPU will take turns", file=sys.stderr)
             yield variables if started else {}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 # None unsets the variable.
 Settings = Mapping[str, str | None]
 
-# Open MPI passes UCX over on a node with no InfiniBand card unless it has all three.
+# On a node with no InfiniBand card, Open MPI uses UCX only if all three are set.
 USE_UCX: Settings = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
 
 

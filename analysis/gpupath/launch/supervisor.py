@@ -2,8 +2,8 @@
 
 python -m gpupath.launch.supervisor COMMAND...
 
-SIGINT is passed on. SIGTERM, which the caller has the kernel send at its death, ends everything. Descriptors that the
-caller passed stay open until then, so that a lock among them covers the last process.
+SIGINT is passed on. SIGTERM ends everything, and the caller arranges for the kernel to send it when the caller dies.
+Inherited descriptors stay open until the last process has ended, so a lock among them is held that long.
 """
 
 import ctypes
@@ -45,6 +45,8 @@ def _end_descendants() -> None:
 def main() -> int:
     # Orphans become our children, whichever session they are in.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    # A shell starts background jobs with SIGINT ignored. The command would inherit that, but not a handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     child = subprocess.Popen(sys.argv[1:], preexec_fn=ending_with_parent(signal.SIGKILL))
     signal.signal(signal.SIGINT, lambda number, _: child.send_signal(number))
     signal.signal(signal.SIGTERM, lambda *_: child.kill())

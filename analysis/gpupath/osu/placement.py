@@ -1,4 +1,4 @@
-"""Where OSU's ranks run, which OSU does not print. As a program, it is one rank's answer."""
+"""Where OSU's ranks run, which OSU does not print. Run as a program, it prints one rank's placement."""
 
 import json
 import os
@@ -43,20 +43,20 @@ def _here() -> dict[str, Any]:
     }
 
 
-def survey(launcher: list[str], environment: Mapping[str, str], seconds: float) -> "list[Rank]":
+def query_ranks(launcher: list[str], environment: Mapping[str, str], seconds: float) -> "list[Rank]":
     command = [*launcher, sys.executable, "-m", "gpupath.osu.placement"]
     with subprocess.Popen(
         command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as job:
         try:
-            said = job.communicate(timeout=seconds)[0]
+            output = job.communicate(timeout=seconds)[0]
         except subprocess.TimeoutExpired:
             raise Refusal(f"{launcher[0]} started no ranks in {seconds:g} s") from None
         finally:
             job.terminate()
-    ranks = [json.loads(line.partition(_MARK)[2]) for line in said.splitlines() if _MARK in line]
+    ranks = [json.loads(line.partition(_MARK)[2]) for line in output.splitlines() if _MARK in line]
     if len(ranks) != 2:
-        cause = next((line for line in said.splitlines() if line.strip("- ") and _MARK not in line), "")
+        cause = next((line for line in output.splitlines() if line.strip("- ") and _MARK not in line), "")
         raise Refusal(f"'{' '.join(launcher)}' should start 2 ranks and started {len(ranks)}{cause and f': {cause}'}")
     return sorted(ranks, key=lambda rank: rank.pop("rank"))
 

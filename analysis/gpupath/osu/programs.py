@@ -54,8 +54,8 @@ def _describe_mpi(library: Path) -> Mpi:
     ours = bench.listing()["mpi"]
     if str(library) == ours["path"]:
         return Mpi(library=ours["library"], path=ours["path"], bundled=ours["bundled"])
-    said = subprocess.run([sys.executable, "-c", _ASK_VERSION, library], capture_output=True, check=False).stdout
-    name = " ".join(re.split("[,\n]", said.decode(errors="replace"))[0].split())
+    output = subprocess.run([sys.executable, "-c", _ASK_VERSION, library], capture_output=True, check=False).stdout
+    name = " ".join(re.split("[,\n]", output.decode(errors="replace"))[0].split())
     return {"library": name or "unknown MPI", "path": str(library), "bundled": False}
 
 
@@ -77,7 +77,7 @@ def inspect(file: Path) -> Program:
 
 
 def _own_launcher(program: Program, *, one_node: bool) -> list[str]:
-    """Under another MPI's launcher each rank would be a world of its own."""
+    """The launcher of the program's MPI. Under another, each rank would run as a separate job of one rank."""
     name, library = program.mpi["library"], program.mpi.get("path")
     beside = [folder / "bin/mpiexec" for folder in Path(library).parents[1:3]] if library else []
     mpiexec = next((file for file in beside if file.is_file()), None)

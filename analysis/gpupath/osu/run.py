@@ -55,7 +55,7 @@ def batches(test: str, sizes: list[int], budget_seconds: float) -> Iterator[Batc
 def _lines(command: list[str], environment: Mapping[str, str], seconds: float) -> Generator[str, None, None]:
     """Both streams in the order of their arrival, which shows whether an error lies inside the table."""
 
-    def give_up(*_: object) -> None:
+    def time_out(*_: object) -> None:
         raise Failure(f"it printed no row for {seconds:g} s")
 
     job = subprocess.Popen(
@@ -66,7 +66,7 @@ def _lines(command: list[str], environment: Mapping[str, str], seconds: float) -
         stderr=subprocess.STDOUT,
         preexec_fn=ending_with_parent(),
     )
-    signal.signal(signal.SIGALRM, give_up)
+    signal.signal(signal.SIGALRM, time_out)
     try:
         signal.setitimer(signal.ITIMER_REAL, seconds)
         for raw in job.stdout or ():
@@ -83,13 +83,13 @@ def _lines(command: list[str], environment: Mapping[str, str], seconds: float) -
         job.kill()
 
 
-def _noted(lines: Iterable[str], said: list[str]) -> Iterator[str]:
+def _tee(lines: Iterable[str], output: list[str]) -> Iterator[str]:
     for line in lines:
-        said.append(line.strip())
+        output.append(line.strip())
         yield line
 
 
-def _fault(row: osu_output.Row, batch: Batch, size: int) -> str:
+def _row_error(row: osu_output.Row, batch: Batch, size: int) -> str:
     if row.size != size or batch.test.removeprefix("bi") not in osu_output.metrics(row):
         return f"line {row.line} is not its {batch.test} at {size} bytes"
     if row.valid is None:
@@ -102,27 +102,27 @@ def measure(
 ) -> None:
     """Records each row as it comes. A failure is recorded against the size that was being measured."""
     pending = list(batch.sizes)
-    said: list[str] = []
+    output: list[str] = []
     try:
         with closing(_lines(command, environment, seconds)) as lines:
-            for item in osu_output.read(_noted(lines, said)):
+            for item in osu_output.read(_tee(lines, output)):
                 if isinstance(item, osu_output.Trouble):
                     # After the last row, the exit status decides.
                     if pending:
                         raise Failure(item.text)
                     continue
-                if fault := _fault(item, batch, pending[0]) if pending else f"line {item.line} is a row too many":
-                    raise Failure(fault)
+                if error := _row_error(item, batch, pending[0]) if pending else f"line {item.line} is a row too many":
+                    raise Failure(error)
                 recorder.measured(pending.pop(0), item, batch.iterations, shlex.join(command))
                 signal.setitimer(signal.ITIMER_REAL, seconds)
         if pending:
             raise Failure("its output ends early")
     except Failure as failure:
         cause = str(failure)
-        if not any(line.startswith("# Size") for line in said):
-            if any(_REFUSED_OPTION.search(line) for line in said):
+        if not any(line.startswith("# Size") for line in output):
+            if any(_REFUSED_OPTION.search(line) for line in output):
                 raise CannotValidate from None
-            cause += next((f" ({line})" for line in said if line.strip("-=") and not line.startswith("#")), "")
+            cause += next((f" ({line})" for line in output if line.strip("-=") and not line.startswith("#")), "")
         reason = f"{PROGRAMS[batch.test]} failed: {cause}"
         if pending:
             recorder.unmeasured(pending[0], "failed", Problem("tool-failed", reason))

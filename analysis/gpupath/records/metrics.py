@@ -1,17 +1,14 @@
 """Which metrics can be held against those of another run, and at which size each was measured."""
 
 import re
+from functools import lru_cache
 
-from gpupath.records.definition import Params
+from gpupath.records.definition import Definition, Params
 from gpupath.records.model import Metric
 
 # Tails, extremes and counts of rare events differ manyfold between good runs.
 _STEADY = {"median", "mean", "unknown"}
-# The other times and rates of a case that has one of these are their phases and conditions, or repeat them.
-_MAIN = re.compile(
-    r"latency|(total_)?bandwidth|rate|frame_rate|cycle|kernel|cold_total|total_throughput|exchange(_queued)?|step|updates"
-    r"|stream_\d+|fft|link|disk|barrier_and_allreduce"
-)
+_NUMBERED = re.compile(r"_\d+$")
 #: In bytes, for the metrics that do not follow their case's `bytes`.
 OWN_SIZES = {("pairs", "latency"): 8}
 
@@ -20,12 +17,14 @@ def higher_is_better(unit: str) -> bool:
     return unit.endswith("/s")
 
 
-def is_main(name: str) -> bool:
-    """Of a time or rate. It does not ask gpupath-bench, since results are compared where that is not installed."""
-    return bool(_MAIN.fullmatch(name))
+@lru_cache(maxsize=1024)
+def is_main(name: str, main_metrics: tuple[str, ...]) -> bool:
+    """A definition lists only the first few of a numbered series such as stream_0, which stand for all of it."""
+    return _NUMBERED.sub("_0", name) in main_metrics or name in main_metrics
 
 
 def is_condition(name: str) -> bool:
+    """Whether it describes what the case ran beside, and not the case."""
     return name == "load" or name.startswith("host_")
 
 
@@ -36,6 +35,16 @@ def is_steady(name: str, metric: Metric) -> bool:
         and (higher_is_better(metric.unit) or (metric.unit == "us" and metric.value > 0))
         and not is_condition(name)
     )
+
+
+def params_at(definition: Definition, params: Params, own_bytes: int | None) -> Params:
+    """A case's params, with the size that one of its metrics was measured at. `own_bytes` is that metric's `bytes`."""
+    if own_bytes is not None:
+        return params | {"bytes": own_bytes}
+    # A size whose default is 0 means by it that no size was chosen, as when playback takes whatever was recorded.
+    if params.get(axis := definition.size_axis) == 0 == definition.defaults.get(axis):
+        return {name: value for name, value in params.items() if name != axis}
+    return params
 
 
 def params_of(benchmark: str, params: Params, metric: str) -> Params:

@@ -27,7 +27,7 @@ def new_suite_id() -> str:
 
 
 def plain_name(name: str) -> str:
-    """Of a test, from ReFrame's name for it."""
+    """From ReFrame's `P2P %profile=quick %path=ipc` to `p2p ipc`."""
     return " ".join(re.sub(r"%profile=\S+|%\w+=", "", name).lower().split())
 
 
@@ -83,8 +83,8 @@ class Journal:
         if not self.finished and self.nodes != launch.nodes():
             raise Refusal(f"--resume: this suite began on {self.nodes} node(s), and this is {launch.nodes()}")
 
-    def forget_what_was_cut_short(self, folder: Path) -> None:
-        """A scheduler ends the ranks first, so the last failures may be its doing. Their records are moved aside."""
+    def drop_interrupted(self, folder: Path) -> None:
+        """Marks the last failed launches as not done, since a scheduler may have killed them. Renames their records."""
         while self.launches and next(reversed(self.launches.values())).result == "fail":
             self.launches.popitem()
         kept = set(map(records_stem, self.launches))
@@ -124,8 +124,8 @@ def _try_lock(descriptor: int) -> bool:
 
 
 @contextmanager
-def sole_writer(folder: Path) -> Iterator[int]:
-    """Yields a second lock, for the supervisor to hold until the last launch has ended."""
+def locked(folder: Path) -> Iterator[int]:
+    """Keeps other runs out of the folder. Yields a second lock, which the supervisor holds while launches live."""
     with _lock_file(folder, ".lock") as own, _lock_file(folder, ".launches.lock") as launches:
         if not _try_lock(own):
             raise Refusal(f"another gpupath run is writing to {folder}")

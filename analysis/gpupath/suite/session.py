@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +14,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from gpupath import bench
 from gpupath.base import outputs, processes
@@ -25,13 +25,7 @@ from gpupath.records.results import Results
 from gpupath.suite import junit, sites
 from gpupath.suite.journal import FILE, Journal, Launch, plain_name, records_stem, unused_name
 
-# A shell starts background jobs with SIGINT ignored, and ReFrame would inherit that.
-_REFRAME = """
-import signal
-from reframe.frontend.cli import main
-signal.signal(signal.SIGINT, signal.default_int_handler)
-main()
-"""
+# ReFrame writes its report only at its end, so a suite's progress is read from these lines of its output.
 _FINISHED = re.compile(r"\[\s*(OK|FAIL|SKIP|ABORT)\s*\] \(\s*(\d+)/(\d+)\)(?:.*? @\S+ \[(.*)\])?")
 _RESULTS = {"OK": "pass", "SKIP": "skip", "FAIL": "fail"}
 # The suite keeps its own copy, for a resume and for the reader.
@@ -41,7 +35,7 @@ _STARTED = re.compile(r"\[ RUN\s*\] (.*?) /[0-9a-f]+ @")
 
 
 def is_used(folder: Path) -> bool:
-    """A suite that could not even write its journal has left only its locks."""
+    """Lock files do not count: they are all that is left by a suite that could not write its journal."""
     with outputs.refusing_errors(folder):
         entries = {*folder.glob("*"), *folder.glob("records/*")}
         return bool(entries - {folder / "records", *folder.glob("records/.*lock")})
@@ -61,7 +55,7 @@ def new_folder(output: Path | None) -> Path:
 
 @contextmanager
 def resumable(folder: Path) -> Iterator[None]:
-    """For a block that a full disk may end."""
+    """Turns an error of the system, such as a full disk, into a refusal that says how to go on."""
     try:
         yield
     except OSError as error:
@@ -69,25 +63,28 @@ def resumable(folder: Path) -> Iterator[None]:
         raise Refusal(f"the suite in {folder} cannot go on: {error}; mend that, and {again}") from None
 
 
-def configuration(prefix: Path) -> dict[str, Any]:
-    """This machine, or this allocation, as one partition that runs one job at a time."""
-    return sites.here(prefix)
+def _reframe_script() -> str:
+    found = shutil.which("reframe", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
+    if found is None:
+        raise Refusal("the command reframe was not found; install reframe-hpc, or put its folder on PATH")
+    return str(Path(found).absolute())
 
 
 def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
-    # ReFrame runs the $(...) in a path and expands its % signs, so it knows the user's folders only by links.
+    # ReFrame runs the $(...) in a path and expands its % signs, so it gets the user's folders only through links.
     (folder / "perflogs").mkdir(exist_ok=True)
     (prefix / "checks").symlink_to(bench.shared_folder("reframe-tests"))
     for name in ("records", "perflogs", REFERENCES):
         (prefix / name).symlink_to(folder / name)
-    (prefix / "config.json").write_text(json.dumps(configuration(prefix), indent=2))
+    (prefix / "config.json").write_text(json.dumps(sites.here(prefix), indent=2))
     (prefix / "listing.json").write_text(json.dumps(bench.listing()))
-    # Only here are the launches from before a resume known, so unmatched references are looked for here.
+    # ReFrame does not see the launches from before a resume, so `_judge` looks for unmatched references instead.
     variables = {"records": prefix / "records", "suite": journal.suite, "match_all_references": "false"}
     variables |= {"saved_listing": prefix / "listing.json"}
     variables |= {"budget": journal.budget} if journal.budget else {}
     variables |= {"references": prefix / REFERENCES} if (folder / REFERENCES).exists() else {}
-    command = [sys.executable, "-c", _REFRAME, "-C", str(prefix / "config.json"), "--system", "gpupath"]
+    # With this Python, so that the tests import this gpupath.
+    command = [sys.executable, _reframe_script(), "-C", str(prefix / "config.json"), "--system", "gpupath"]
     command += ["-c", str(prefix / "checks"), "--perflogdir", str(prefix / "perflogs")]
     command += ["--tag", f"^{journal.profile}$"]
     command += ["--tag", f"^({'|'.join(journal.only)})$"] if journal.only else []
@@ -96,7 +93,7 @@ def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
     return [*command, "--exec-policy", "serial", "--exec-order", "name", "--nocolor", "--run"]
 
 
-def _keep_logs(prefix: Path, logs: Path) -> None:
+def _copy_logs(prefix: Path, logs: Path) -> None:
     """Without the links, and without any secret that a launcher printed."""
     with outputs.drafts() as pending:
         for place, _, names in os.walk(prefix):
@@ -121,7 +118,7 @@ class _Session:
         if self.reframe:
             self.reframe.send_signal(signal.SIGINT)
 
-    def _note(self, lines: Iterable[str]) -> Iterator[str]:
+    def _follow_progress(self, lines: Iterable[str]) -> Iterator[str]:
         name, began, before = "", time.monotonic(), len(self.journal.launches)
         for line in lines:
             if started := _STARTED.match(line):
@@ -159,7 +156,7 @@ class _Session:
                 launch.reason = redact(reason).replace(f"{report.parent}/", "")
 
     def run(self, variables: Mapping[str, str], lock: int) -> list[str]:
-        """Gives what went wrong with ReFrame itself."""
+        """Returns the failures of ReFrame itself."""
         # A site's own ReFrame settings are for its own configuration.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
         environment |= {**variables, "PYTHONUNBUFFERED": "1", "GPUPATH_BENCH": bench.executable()}
@@ -186,12 +183,12 @@ class _Session:
             )
             with self.reframe, (prefix / "output.txt").open("w") as log:
                 try:
-                    log.writelines(self._note(self.reframe.stdout or ()))
+                    log.writelines(self._follow_progress(self.reframe.stdout or ()))
                 except OSError:
                     self.reframe.terminate()
                     raise
             self._add_reasons(prefix / "report.json")
-            _keep_logs(prefix, logs)
+            _copy_logs(prefix, logs)
         if self.stopped and any(launch.result == "fail" for launch in list(self.journal.launches.values())[-1:]):
             self.journal.finished = False
         # ReFrame only warns of a file that it cannot load, and runs the rest.
@@ -207,7 +204,7 @@ class _Session:
         return [_STOPPED if self.stopped else f"{_STOPPED}; see {logs / 'output.txt'}"]
 
 
-def keep_lines(folder: Path, name: str, lines: Sequence[str]) -> None:
+def write_lines(folder: Path, name: str, lines: Sequence[str]) -> None:
     """Beside the records, where `reader.read` finds them again."""
     file = folder / "records" / name
     if lines:
@@ -232,9 +229,9 @@ def _judge(folder: Path, journal: Journal, failures: list[str]) -> tuple[Results
                 launch.reason = "; ".join(dict.fromkeys(theirs))
             else:
                 results.unstarted.append(f"{plain_name(name)}: {launch.reason or 'it gave no reason'}")
-        # The verdict says these once, and more plainly.
-        said = problems and launch.reason.startswith(("performance error", *problems))
-        if launch.result == "fail" and not said:
+        # A failure that the verdict reports is not repeated for its launch.
+        in_verdict = problems and launch.reason.startswith(("performance error", *problems))
+        if launch.result == "fail" and not in_verdict:
             results.failures.append(f"{plain_name(name)}: {launch.reason or 'it failed'}")
     results.failures += failures + problems
     return results, basis
@@ -250,11 +247,11 @@ def begin(folder: Path, journal: Journal, given: Sequence[references.Reference] 
             raise Refusal(f"--resume: this suite began with other references, which are in {copy}")
         outputs.write_text(copy, text)
     if not journal.finished:
-        journal.forget_what_was_cut_short(folder)
-        keep_lines(folder, reader.FAILED_LAUNCHES_FILE, [_STOPPED])
+        journal.drop_interrupted(folder)
+        write_lines(folder, reader.FAILED_LAUNCHES_FILE, [_STOPPED])
 
 
-def carry_out(
+def run_remaining(
     folder: Path,
     journal: Journal,
     progress: Callable[[str], None],
@@ -269,7 +266,7 @@ def carry_out(
     with processes.on_stop(lambda _: session.stop()):
         failures = [] if journal.finished else [_STOPPED] if stopped else session.run(variables, lock)
         results, basis = _judge(folder, journal, failures)
-        keep_lines(folder, reader.FAILED_LAUNCHES_FILE, results.failures)
-        keep_lines(folder, reader.SKIPPED_LAUNCHES_FILE, results.unstarted)
+        write_lines(folder, reader.FAILED_LAUNCHES_FILE, results.failures)
+        write_lines(folder, reader.SKIPPED_LAUNCHES_FILE, results.unstarted)
         junit.write(folder / "junit.xml", journal.launches, basis, results.problems())
     return results, basis

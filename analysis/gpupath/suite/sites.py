@@ -9,7 +9,7 @@ from typing import Any
 from gpupath import bench
 from gpupath.base.errors import Refusal
 from gpupath.launch import pci
-from gpupath.launch.allocation import ask, asked_for_gpus
+from gpupath.launch.allocation import asked_for_gpus, query
 
 Configuration = dict[str, Any]
 _PERFORMANCE_LOG = {
@@ -31,13 +31,13 @@ def _count(variable: str, least: int) -> int | None:
 
 
 def gpus_here() -> int:
-    """How many a node should have. Slurm's word counts where none is seen, so that a dead driver is a failure."""
+    """How many GPUs a node should have. If none is visible, Slurm's count applies, so that a dead driver fails."""
     if (stated := _count("GPUPATH_GPUS_PER_NODE", 0)) is not None:
         return stated
     if seen := len(bench.listing()["gpus"]):
         return seen
     granted = os.environ.get("SLURM_GPUS_ON_NODE") or os.environ.get("SLURM_GPUS_PER_NODE", "")
-    # Those that come unasked with a node may be another maker's.
+    # GPUs that the job got without asking may not be NVIDIA's.
     if granted and "SLURM_JOB_ID" in os.environ and not (pci.nvidia_cards(Path("/")) or asked_for_gpus()):
         return 0
     return sum(map(int, re.findall(r"(\d+)(?:,|$)", granted)))
@@ -64,7 +64,7 @@ def _system(partitions: list[dict[str, Any]], prefix: Path, **general: Any) -> C
 
 def here(prefix: Path) -> Configuration:
     """This machine, or this allocation, as one partition that runs one job at a time."""
-    # Left alone, ReFrame looks ever less often whether a job has ended.
+    # By default ReFrame polls ever more slowly, and would notice a job's end late.
     return _system([_partition("here", "local", gpus_here())], prefix, poll_rate_min=10)
 
 
@@ -103,12 +103,12 @@ def slurm(prefix: Path) -> Configuration:
     """The partitions in SBATCH_PARTITION, or else the default one, as Slurm describes them."""
     wanted = [name for name in os.environ.get("SBATCH_PARTITION", "").split(",") if name]
     found: dict[str, list[tuple[int, int]]] = {}
-    for line in ask("sinfo", "--all", "--noheader", "--Node", "--format=%P|%G|%X|%Y").splitlines():
+    for line in query("sinfo", "--all", "--noheader", "--Node", "--format=%P|%G|%X|%Y").splitlines():
         name, gres, sockets, cores = line.split("|")
         found.setdefault(name.rstrip("*"), []).append((gpus_in(gres), int(sockets) * int(cores)))
         wanted = wanted or ([name[:-1]] if name.endswith("*") else [])
     if not wanted or not set(wanted) <= found.keys():
         raise Refusal(f"set SBATCH_PARTITION to one or more of Slurm's partitions: {', '.join(found)}")
-    accounting = re.search(r"^AccountingStorageType\s*=.*slurmdbd", ask("scontrol", "show", "config"), re.MULTILINE)
+    accounting = re.search(r"^AccountingStorageType\s*=.*slurmdbd", query("scontrol", "show", "config"), re.MULTILINE)
     scheduler = "slurm" if accounting else "squeue"
     return _system([_slurm_partition(name, scheduler, found[name]) for name in wanted], prefix)

@@ -1,101 +1,119 @@
-"""A simulated camera as a TANGO device, and a client that measures it."""
+"""python -m gpupath.tango device|client"""
 
-import argparse
 import importlib.util
-import ipaddress
-import re
 import socket
 import sys
+from enum import Enum
+from ipaddress import IPv4Address
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from gpupath import bench
-from gpupath.base import outputs
+from gpupath.base import arguments, outputs
 from gpupath.base.errors import Refusal, exit_status
 from gpupath.base.processes import exit_on_signals
+from gpupath.base.programs import new_app
 from gpupath.base.units import format_quantity
 from gpupath.tango import url_of
 
 LOOPBACK, PORT = "127.0.0.1", 45450
+_DEFAULT_URL = url_of(LOOPBACK, PORT)
+app = new_app()
 
 
-def _microseconds(text: str) -> int:
-    if not (time := re.fullmatch(r"(\d*\.?\d+)(us|ms|s)|0", text)):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a time such as 500ms or 2s")
-    return round(float(time[1]) * {"us": 1, "ms": 1e3, "s": 1e6}[time[2]]) if time[1] else 0
+class Channel(str, Enum):
+    auto = "auto"
+    rma = "rma"
+    attribute = "attribute"
 
 
-def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m gpupath.tango", description=__doc__)
-    roles = parser.add_subparsers(dest="role", required=True)
-    device = roles.add_parser("device", help="serve until interrupted")
-    device.add_argument("--address", type=ipaddress.IPv4Address, default=LOOPBACK, help="of this machine, to listen on")
-    device.add_argument("--port", type=int, default=PORT)
-    device.add_argument("--net-device", help="for the fast channel; by default lo on loopback, and else all")
-    client = roles.add_parser("client", help="list the properties, and measure")
-    client.add_argument("url", nargs="?", default=url_of(LOOPBACK, PORT), help="as the device prints it")
-    client.add_argument("--channel", choices=("auto", "rma", "attribute"), default="auto")
-    client.add_argument("--memory", choices=("pageable", "pinned", "device"), default="pageable", help="for rma")
-    client.add_argument("--frame", dest="edge", type=int, help="set the edge of the frame")
-    client.add_argument("--slots", type=int, help="set the number of frames in the ring")
-    client.add_argument("--period", dest="period_us", type=_microseconds, help="set it; 0 is free-running")
-    client.add_argument("--budget", type=_microseconds, default="2s")
-    client.add_argument("--suite", default="")
-    client.add_argument("--output", type=Path, help="a new file for the records")
-    client.add_argument("--inject", choices=("corrupt",), help="to see the check fail")
-    given = parser.parse_args()
-    if given.role == "device" and not 0 < given.port < 2**16:
-        parser.error("--port is from 1 to 65535")
-    if given.role == "client" and not 0 < given.budget <= 10**10:
-        parser.error("--budget is above 0 and at most 10000s")
-    if given.role == "client" and given.channel == "attribute" and given.memory != "pageable":
-        parser.error("the attribute arrives in pageable memory")
-    return given
+class Memory(str, Enum):
+    pageable = "pageable"
+    pinned = "pinned"
+    device = "device"
 
 
-def _device(given: argparse.Namespace) -> int:
+class Fault(str, Enum):
+    corrupt = "corrupt"
+
+
+def _require_pytango() -> None:
+    if importlib.util.find_spec("tango") is None:
+        raise Refusal("PyTango is not installed; install gpupath's tango extra, as with pip install '.[tango]'")
+
+
+@app.callback()
+def _tango() -> None:
+    """A simulated camera as a TANGO device, and a client that measures it."""
+
+
+@app.command()
+def device(
+    address: Annotated[str, typer.Option(help="An IPv4 address of this machine, to listen on.")] = LOOPBACK,
+    port: Annotated[int, typer.Option(min=1, max=65535)] = PORT,
+    net_device: Annotated[
+        str | None, typer.Option(help="For the fast channel. [default: lo on loopback, and else all]")
+    ] = None,
+) -> None:
+    """Serve until interrupted."""
+    try:
+        default_device = "lo" if IPv4Address(address).is_loopback else ""
+    except ValueError:
+        raise Refusal(f"--address: '{address}' is not an IPv4 address such as {LOOPBACK}") from None
+    _require_pytango()
     from gpupath.tango.device import serve
 
     bench.executable()
     try:
-        socket.create_server((str(given.address), given.port)).close()
+        socket.create_server((address, port)).close()
     except OSError as error:
-        raise Refusal(f"cannot listen on {given.address}:{given.port}: {error.strerror}") from None
-    usual = "lo" if given.address.is_loopback else ""
-    serve(str(given.address), given.port, usual if given.net_device is None else given.net_device)
-    return 0
+        raise Refusal(f"cannot listen on {address}:{port}: {error.strerror}") from None
+    serve(address, port, default_device if net_device is None else net_device)
 
 
-def _client(given: argparse.Namespace) -> int:
+@app.command()
+def client(
+    url: Annotated[str, typer.Argument(help="As the device prints it.")] = _DEFAULT_URL,
+    channel: Channel = Channel.auto,
+    memory: Annotated[Memory, typer.Option(help="For rma.")] = Memory.pageable,
+    frame: Annotated[int | None, typer.Option(help="Set the edge of the frame.")] = None,
+    slots: Annotated[int | None, typer.Option(help="Set the number of frames in the ring.")] = None,
+    period: Annotated[str | None, typer.Option(help="Set the time between frames; 0 is free-running.")] = None,
+    budget: str = "2s",
+    suite: str = "",
+    output: Annotated[Path | None, typer.Option(help="A new file for the records.")] = None,
+    inject: Annotated[Fault | None, typer.Option(help="To see the check fail.")] = None,
+) -> None:
+    """List the device's properties, and measure."""
+    seconds = arguments.seconds("--budget", budget, most=10_000)
+    period_us = None if period is None else round(1e6 * arguments.seconds("--period", period, allow_zero=True))
+    if channel is Channel.attribute and memory is not Memory.pageable:
+        raise Refusal("the attribute arrives in pageable memory")
+    _require_pytango()
     from gpupath.records import writer
-    from gpupath.tango.client import Request, pull
+    from gpupath.tango.client import Request, run_client
 
-    request = Request(given.url, given.channel, given.memory, given.budget / 1e6, given.suite, bool(given.inject))
-    settings = {name: value for name in ("edge", "slots", "period_us") if (value := getattr(given, name)) is not None}
-    if given.output:
-        outputs.check_records_name(given.output)
-        outputs.check_new(given.output)
-        outputs.check_writable(given.output)
+    request = Request(url, channel.value, memory.value, seconds, suite, corrupt=inject is not None)
+    settings = {"edge": frame, "slots": slots, "period_us": period_us}
+    if output:
+        outputs.check_records_name(output)
+        outputs.check_new(output)
+        outputs.check_writable(output)
     with exit_on_signals():
-        run = pull(request, settings)
-        if given.output:
-            outputs.write_output(given.output, "".join(writer.lines_of(run)))
+        run = run_client(request, {name: value for name, value in settings.items() if value is not None})
+        if output:
+            outputs.write_output(output, "".join(writer.lines_of(run)))
 
     (case,) = run.cases
     if not case.verified:
         print(f"FAILED: {case.reason}")
-        return 1
+        raise typer.Exit(1)
     shown = {name: case.metrics[name] for name in ("bandwidth", "latency")}
     figures = (f"{name} {format_quantity(metric.value, metric.unit)}" for name, metric in shown.items())
     print(*figures, f"via {case.evidence['transport']}", sep=", ")
-    return 0
-
-
-def main() -> int:
-    given = _arguments()
-    if importlib.util.find_spec("tango") is None:
-        raise Refusal("PyTango is not installed; install gpupath's tango extra, as with pip install '.[tango]'")
-    return _device(given) if given.role == "device" else _client(given)
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status(main))
+    sys.exit(exit_status(app))

@@ -4,7 +4,6 @@ import math
 import statistics
 import time
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +15,7 @@ VOLUME = 2**30
 BATCHES = 14
 BATCHES_FOR_INTERVAL = 6
 NOISY = 0.05
-PATIENCE = 30
+TIMEOUT_SECONDS = 30
 Metrics = dict[str, Metric]
 Better = Literal["lower", "higher"]
 
@@ -27,9 +26,11 @@ class WrongData(Exception):
 
 def median_interval(values: list[float]) -> tuple[float, float]:
     """The order statistics that hold the median with 95% confidence, or the range of too few values."""
-    ordered, count = sorted(values), len(values)
-    below = accumulate(math.comb(count, k) for k in range(count + 1))
-    dropped = max(0, sum(40 * ways <= 2**count for ways in below) - 1)
+    # SciPy takes a second to import, which a client of the fast channel should not wait for.
+    from scipy import stats
+
+    ordered = sorted(values)
+    dropped = max(0, int(stats.binom.ppf(0.025, len(values), 0.5)) - 1)
     return ordered[dropped], ordered[-1 - dropped]
 
 
@@ -50,7 +51,7 @@ def _median(batches: list[list[float]], unit: str, better: Better) -> Metric:
 
 @dataclass
 class _Batch:
-    """A frame that was read before counts for nothing, as on the other channels."""
+    """A frame that is read twice counts once, as on the other channels."""
 
     last: frames.Pixels
     good: int = 0
@@ -61,7 +62,7 @@ class _Batch:
 
 def _batch(device: Any, least_seconds: float, most_frames: int, period: float) -> _Batch:
     def next_after(number: int, reads: list[float]) -> frames.Pixels:
-        deadline = time.perf_counter() + PATIENCE + 4 * period
+        deadline = time.perf_counter() + TIMEOUT_SECONDS + 4 * period
         while time.perf_counter() < deadline:
             asked = time.perf_counter()
             pixels: frames.Pixels = device.read_attribute("frame").value
@@ -69,7 +70,7 @@ def _batch(device: Any, least_seconds: float, most_frames: int, period: float) -
             if frames.number_of(pixels) > number:
                 return pixels
             time.sleep(period / 16)
-        raise WrongData(f"the camera made no new frame for {PATIENCE} s")
+        raise WrongData(f"the camera made no new frame for {TIMEOUT_SECONDS} s")
 
     # The clock starts on a new frame's arrival, or the first period would be cut short.
     batch = _Batch(next_after(frames.number_of(next_after(-1, [])), []))
@@ -97,6 +98,7 @@ def measure(device: Any, budget: float, *, corrupt: bool = False) -> Metrics:
         batches.append(batch := _batch(device, budget / BATCHES, math.ceil(VOLUME / BATCHES / edge**2), period))
         _check(batch.last ^ np.uint8(corrupt), edge, seed)
     seconds = time.perf_counter() - start
+    client_cpu, server_cpu = time.process_time() - client_cpu, device.cpu_seconds - server_cpu
 
     bandwidth = _median([[batch.good * edge**2 / batch.seconds / 1e9] for batch in batches], "GB/s", "higher")
     good, dropped = sum(batch.good for batch in batches), sum(batch.dropped for batch in batches)
@@ -106,8 +108,8 @@ def measure(device: Any, budget: float, *, corrupt: bool = False) -> Metrics:
         "frames": Metric(good, "frames", "higher", "count"),
         "dropped": Metric(dropped, "frames", "lower", "count"),
         "dropped_share": Metric(100 * dropped / (good + dropped), "%", "lower", "mean"),
-        "client_cpu": Metric(100 * (time.process_time() - client_cpu) / seconds, "%", "lower", "mean"),
-        "server_cpu": Metric(100 * (device.cpu_seconds - server_cpu) / seconds, "%", "lower", "mean"),
+        "client_cpu": Metric(100 * client_cpu / seconds, "%", "lower", "mean"),
+        "server_cpu": Metric(100 * server_cpu / seconds, "%", "lower", "mean"),
         "latency": _median([[1e6 * read for read in batch.reads] for batch in batches], "us", "lower"),
     }
 

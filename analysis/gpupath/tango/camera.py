@@ -35,12 +35,12 @@ class RunningCamera:
             self._process = stack.enter_context(
                 subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, pass_fds=[ring])
             )
-            word, _, rest = self._greeting().partition(" ")
+            word, _, rest = self._first_status().partition(" ")
             self.fast_channel, self.fast_channel_problem = (rest, "") if word == "ready" else ("", rest)
             self.ring = Ring(ring, settings.edge, settings.slots)
             self._stack = stack.pop_all()
 
-    def _greeting(self) -> str:
+    def _first_status(self) -> str:
         line = "it said nothing"
         # UCX's warnings may come first.
         for line in self._process.stdout or ():

@@ -13,14 +13,15 @@ from gpupath import launch
 from gpupath.base import processes
 from gpupath.base.errors import Refusal
 from gpupath.base.redaction import redact
+from gpupath.launch.messages import exit_message
 from gpupath.records import reader, writer
 from gpupath.records.codes import Problem
 from gpupath.records.definition import Params
 from gpupath.records.model import Case, Rank, Run
 from gpupath.tango import attribute
 
-# Starting fills the ring.
-_PATIENCE_MS = 60_000
+# Long, since the Start command fills the whole ring.
+_TIMEOUT_MS = 60_000
 
 
 @dataclass(frozen=True)
@@ -60,20 +61,18 @@ def _by_fast_channel(device: Any, request: Request) -> Run:
         }
         try:
             command = [*launch.command(1), "camera", *(f"--{name}={value}" for name, value in options.items())]
-            _, said = processes.run(command, 10 * request.budget + 120)
+            _, printed = processes.run(command, 10 * request.budget + 120)
             runs = reader.read_file(output) if output.exists() else []
         except Refusal as refusal:
             raise _NoFastChannel(str(refusal)) from None
-        # A channel that connected and then failed is a finding, and no reason to try another way.
+        # A channel that connected and then failed is reported as failed, with no fallback.
         cases = [case for run in runs for case in run.cases]
         if cases and not any(case.status == "skipped" for case in cases):
             return runs[0]
         if runs and not cases:
-            raise Refusal(f"gpupath-bench ended while it measured the fast channel: {redact(said).strip()[-400:]}")
-        last_words = next(
-            (line for line in said.splitlines() if "gpupath-bench" in line), "gpupath-bench gave no result"
-        )
-        raise _NoFastChannel(cases[0].reason if cases else last_words)
+            raise Refusal(f"gpupath-bench ended while it measured the fast channel: {redact(printed).strip()[-400:]}")
+        why = cases[0].reason if cases else exit_message(redact(printed))
+        raise _NoFastChannel(str(why or "gpupath-bench gave no result"))
 
 
 def _by_attribute(device: Any, request: Request, fallback: str) -> Run:
@@ -111,27 +110,27 @@ def _measure(device: Any, request: Request) -> Run:
     return _by_attribute(device, request, fallback)
 
 
-def _placed(run: Run, device: Any) -> Run:
-    """The client is one process, so only the device can say that a network lay between them."""
+def _with_node_count(run: Run, device: Any) -> Run:
+    """The client is a single rank, so its records say one node even if the device is on another."""
     if device.info().server_host.split(".")[0] != socket.gethostname().split(".")[0]:
         for case in run.cases:
             case.shape["nodes"] = 2
     return run
 
 
-def pull(request: Request, settings: dict[str, int]) -> Run:
-    """A camera that this starts, it also stops."""
+def run_client(request: Request, settings: dict[str, int]) -> Run:
+    """Applies the settings and measures. If it has to start the camera, it stops it again."""
     try:
         with ExitStack() as stack:
             device = tango.DeviceProxy(request.url)
-            device.set_timeout_millis(_PATIENCE_MS)
+            device.set_timeout_millis(_TIMEOUT_MS)
             for name, value in settings.items():
                 device.write_attribute(name, value)
             if device.state() != tango.DevState.RUNNING:
                 device.Start()
                 stack.callback(device.Stop)
             _list_properties(device)
-            return _placed(_measure(device, request), device)
+            return _with_node_count(_measure(device, request), device)
     except tango.DevFailed as failure:
         raise Refusal(f"{request.url}: {failure.args[0].desc.strip().rpartition('Refusal: ')[2]}") from None
     except AttributeError as error:

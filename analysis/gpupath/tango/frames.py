@@ -1,4 +1,4 @@
-"""The camera's pictures and ring, as benchmarks/camera/ring.hpp lays them out."""
+"""The camera's pictures and ring, as the camera benchmark's ring.hpp lays them out."""
 
 import mmap
 
@@ -44,7 +44,7 @@ class Ring:
         return (int(self._state[0]) & _COUNT_MASK) // 2
 
     def newest(self) -> Pixels | None:
-        """A copy of it, or nothing if the camera came round to it meanwhile."""
+        """A copy of it, or nothing if the camera overwrote it meanwhile."""
         number = self.made() - 1
         pixels: Pixels = self._slots[number % len(self._slots)].copy()
         begun = ((int(self._state[0]) & _COUNT_MASK) + 1) // 2

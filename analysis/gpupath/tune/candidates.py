@@ -12,16 +12,16 @@ K, M = 2**10, 2**20
 
 @dataclass(frozen=True)
 class Choice:
-    """One value of one knob."""
+    """One value of one environment variable."""
 
-    knob: str
+    variable: str
     value: str | None
 
     def settings(self) -> Settings:
-        return USE_UCX if self == UCX else {self.knob: self.value}
+        return USE_UCX if self == UCX else {self.variable: self.value}
 
     def __str__(self) -> str:
-        return f"unset {self.knob}" if self.value is None else f"{self.knob}={self.value}"
+        return f"unset {self.variable}" if self.value is None else f"{self.variable}={self.value}"
 
 
 UCX = Choice("OMPI_MCA_pml", "ucx")
@@ -39,11 +39,16 @@ def name_of(candidate: Candidate) -> str:
 
 
 def can_combine(a: Candidate, b: Candidate) -> bool:
-    knobs = [choice.knob for choice in a | b]
+    variables = [choice.variable for choice in a | b]
     # Where every message is eager, another setting of the rendezvous could only win by luck.
-    if Choice("UCX_RNDV_THRESH", "inf") in a | b and sum(knob.startswith("UCX_RNDV_") for knob in knobs) > 1:
+    if (
+        Choice("UCX_RNDV_THRESH", "inf") in a | b
+        and sum(variable.startswith("UCX_RNDV_") for variable in variables) > 1
+    ):
         return False
-    return len(set(knobs)) == len(knobs) and not (OB1 in a | b and any(knob.startswith("UCX_") for knob in knobs))
+    return len(set(variables)) == len(variables) and not (
+        OB1 in a | b and any(variable.startswith("UCX_") for variable in variables)
+    )
 
 
 def _size(count: int) -> str:
@@ -66,36 +71,36 @@ def _chunks(largest: int) -> list[str]:
     return [_size(chunk) for chunk in ladder if largest / 1024 <= chunk < largest or chunk in whole]
 
 
-def _ucx_knobs(workload: Workload, sizes: Sequence[int], one_node: bool) -> dict[str, list[str]]:
+def _ucx_variables(workload: Workload, sizes: Sequence[int], one_node: bool) -> dict[str, list[str]]:
     largest = max(sizes)
-    knobs = {"UCX_RNDV_THRESH": _thresholds(sizes)}
+    variables = {"UCX_RNDV_THRESH": _thresholds(sizes)}
     if largest > 8 * K:
         # What UCX copies through its own buffers goes in segments, each with a CUDA call if an end is on a GPU.
         # It keeps a segment's length in 16 bits, and hangs from 64K up.
-        knobs["UCX_MM_SEG_SIZE"] = ["60K", "32K"] if one_node else []
+        variables["UCX_MM_SEG_SIZE"] = ["60K", "32K"] if one_node else []
         pipelines = ["put_ppln", "get_ppln"] if workload.gives_mpi_gpu_memory else []
-        knobs["UCX_RNDV_SCHEME"] = [*pipelines, "put_zcopy", "get_zcopy", "am"]
+        variables["UCX_RNDV_SCHEME"] = [*pipelines, "put_zcopy", "get_zcopy", "am"]
     if largest > 128 * K and workload.gives_mpi_gpu_memory:
-        knobs["UCX_RNDV_FRAG_SIZE"] = ["host:2M,cuda:4M", "host:128K,cuda:1M"]
-        knobs["UCX_RNDV_FRAG_MEM_TYPES"] = ["host", "cuda"]
-    return knobs
+        variables["UCX_RNDV_FRAG_SIZE"] = ["host:2M,cuda:4M", "host:128K,cuda:1M"]
+        variables["UCX_RNDV_FRAG_MEM_TYPES"] = ["host", "cuda"]
+    return variables
 
 
 def candidates(
     workload: Workload, sizes: Sequence[int], pml: str, has_ucx: bool, one_node: bool, environment: Mapping[str, str]
 ) -> list[Candidate]:
-    """Single changes. Each knob's likeliest value comes before any knob's second, since the budget may end early."""
-    knobs = {"GPUPATH_CHUNK": _chunks(max(sizes))} if workload.chunked else {}
+    """Single changes. The budget may end early, so each variable's likeliest value comes before any second value."""
+    variables = {"GPUPATH_CHUNK": _chunks(max(sizes))} if workload.chunked else {}
     if workload.path != "ipc":
         if pml != "unknown":
-            knobs[UCX.knob] = [name for name in (["ucx", "ob1"] if has_ucx else ["ob1"]) if name != pml]
+            variables[UCX.variable] = [name for name in (["ucx", "ob1"] if has_ucx else ["ob1"]) if name != pml]
         if has_ucx:
-            knobs |= _ucx_knobs(workload, sizes, one_node)
+            variables |= _ucx_variables(workload, sizes, one_node)
     rows = []
-    for knob, values in knobs.items():
-        # A value that the user has set may itself be the brake.
-        tried: list[str | None] = [None] if knob in environment and knob != UCX.knob else []
-        tried += [value for value in values if value != environment.get(knob) or knob == UCX.knob]
-        needs = {UCX} if knob.startswith("UCX_") and pml not in ("ucx", "unknown") else set()
-        rows.append([frozenset({Choice(knob, value), *needs}) for value in tried])
+    for variable, values in variables.items():
+        # A value that the user has set may itself be what is slow, so unsetting it is tried too.
+        tried: list[str | None] = [None] if variable in environment and variable != UCX.variable else []
+        tried += [value for value in values if value != environment.get(variable) or variable == UCX.variable]
+        needs = {UCX} if variable.startswith("UCX_") and pml not in ("ucx", "unknown") else set()
+        rows.append([frozenset({Choice(variable, value), *needs}) for value in tried])
     return [candidate for column in zip_longest(*rows) for candidate in column if candidate]

@@ -6,25 +6,29 @@ from dataclasses import dataclass
 from functools import cache
 from statistics import median
 
+import numpy as np
+from scipy import stats
+
 # The chance of calling a setting faster that is not.
-RISK = 0.01
+ALPHA = 0.01
 # A smaller gain is not worth a setting.
 LEAST_GAIN = 1.02
-# With fewer launches of each, even a clean sweep is likelier by chance than RISK.
+# With fewer launches of each, even a candidate that wins every time is not significant.
 FEWEST_PAIRS = 5
 
 
 @cache
-def _orderings(m: int, n: int, wins: int) -> int:
-    """Of m and n values, in how many orders the first kind is the larger in exactly `wins` of the m x n pairs."""
-    if wins < 0 or m == 0 or n == 0:
-        return int(wins == 0)
-    return _orderings(m - 1, n, wins - n) + _orderings(m, n - 1, wins)
+def _critical_count(m: int, n: int) -> int:
+    """How many values of Mann and Whitney's U, from 0 up, are significant for samples of m and n."""
+    # Row u of `shifted` has the statistic u against 0, 1 ... n - 1.
+    shifted = np.add.outer(np.arange(m * n // 2 + 1), np.arange(m) + 0.5) / m - 1
+    test = stats.mannwhitneyu(shifted, np.arange(n)[np.newaxis], alternative="less", method="exact", axis=1)
+    return int(np.count_nonzero(test.pvalue <= ALPHA))
 
 
 @dataclass(frozen=True)
 class Speedup:
-    """Above 1 is faster. The truth lies beyond each end with a chance of at most RISK."""
+    """Above 1 is faster. The truth lies beyond each end with a chance of at most ALPHA."""
 
     value: float
     low: float
@@ -44,11 +48,8 @@ def speedup(default: Sequence[float], candidate: Sequence[float]) -> Speedup:
 
     It assumes no distribution, and one disturbed launch moves it little.
     """
-    m, n = len(default), len(candidate)
     ratios = sorted(before / after for before in default for after in candidate)
-    allowed, cut = RISK * math.comb(m + n, m), 0
-    while (allowed := allowed - _orderings(m, n, cut)) >= 0:
-        cut += 1
+    cut = _critical_count(len(default), len(candidate))
     value = median(default) / median(candidate)
     if cut == 0:
         return Speedup(value, 0, math.inf)

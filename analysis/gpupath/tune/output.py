@@ -3,11 +3,9 @@
 import os
 import shlex
 from datetime import date
-from pathlib import Path
 from statistics import median
 
 from gpupath import bench
-from gpupath.base import outputs
 from gpupath.base.units import counted, format_bytes, format_quantity
 from gpupath.launch.settings import as_shell
 from gpupath.tune.candidates import name_of
@@ -87,10 +85,3 @@ def script(tuning: Tuning) -> str:
     # Split again, so that no text from elsewhere can end its comment and become a command.
     lines = [f"# {line}" for line in "\n".join(comments).splitlines()]
     return "\n".join([*lines, *as_shell(tuning.settings), ""])
-
-
-def check_output(file: Path, overwrite: bool) -> None:
-    """Refuses before the budget is spent."""
-    outputs.check_format(file, "a script for a shell, so end its name in .sh")
-    outputs.check_new(file, overwrite=overwrite)
-    outputs.check_writable(file)

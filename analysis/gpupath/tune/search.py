@@ -12,10 +12,10 @@ from gpupath.tune.decision import FEWEST_PAIRS, LEAST_GAIN
 from gpupath.tune.workload import Launch
 
 MOST_PAIRS = 12
-# Launches take longer at times than their median.
-_SLACK = 1.2
-# What a further setting must seem to gain. It keeps most of those out that only had a lucky launch.
-_WORTHWHILE = 1.05
+# A launch is expected to take up to this many times the median.
+_TIME_MARGIN = 1.2
+# Each added setting must gain this much, which rules out most that only had a lucky launch.
+_LEAST_EXTRA_GAIN = 1.05
 _FINALISTS = 3
 _FINAL_ROUNDS = 3
 # So many throttled launches in a row end the tuning.
@@ -50,12 +50,12 @@ class Search:
         return median(launch.cost for launch in self.launches[candidate])
 
     def _seconds(self, candidate: Candidate) -> float:
-        return _SLACK * median(launch.seconds for launch in self.launches.get(candidate, self.launches[DEFAULT]))
+        return _TIME_MARGIN * median(launch.seconds for launch in self.launches.get(candidate, self.launches[DEFAULT]))
 
     def _ruled_out(self, candidate: Candidate) -> bool:
         return any(bad <= candidate for bad in self.rejected)
 
-    def _counts(self, launch: Launch) -> bool:
+    def _is_usable(self, launch: Launch) -> bool:
         self._faults = self._faults + 1 if launch.fault else 0
         if self._faults >= MOST_FAULTS:
             raise Failure(f"no setting can be chosen, since {MOST_FAULTS} launches in a row were {launch.fault}")
@@ -66,13 +66,13 @@ class Search:
         available = self.time_left() - self._reserve
         if self._ruled_out(candidate) or available < self._seconds(candidate):
             return None
-        patience = max(5, 4 * self._seconds(DEFAULT))
-        launch = (self.sweep if sweep else self.measure)(candidate, min(available, patience))
+        timeout = max(5, 4 * self._seconds(DEFAULT))
+        launch = (self.sweep if sweep else self.measure)(candidate, min(available, timeout))
         if not launch.problem:
             # A sweep only checks the data.
-            return launch if sweep or self._counts(launch) else self._launch(candidate)
-        # Cut short by the budget, it has shown no fault.
-        if not (launch.timed_out and available < patience):
+            return launch if sweep or self._is_usable(launch) else self._launch(candidate)
+        # A launch that only ran out of budget is not held against its candidate.
+        if not (launch.timed_out and available < timeout):
             if candidate == DEFAULT:
                 raise Failure(f"the default settings worked at first, and then: {launch.problem}; run gpupath doctor")
             self.rejected[candidate] = ("at other sizes: " if sweep else "") + launch.problem
@@ -89,7 +89,7 @@ class Search:
 
     def _ranked(self) -> list[Candidate]:
         left = (candidate for candidate in self.launches if candidate and not self._ruled_out(candidate))
-        return sorted(left, key=lambda candidate: self.cost(candidate) * _WORTHWHILE ** len(candidate))
+        return sorted(left, key=lambda candidate: self.cost(candidate) * _LEAST_EXTRA_GAIN ** len(candidate))
 
     def _combine(self, singles: Sequence[Candidate]) -> None:
         """Adds to the leader each other change in turn, the best first. Some help only together with another."""
@@ -98,7 +98,7 @@ class Search:
             if can_combine(leader, single) and leader | single not in self.launches:
                 self._sample(leader | single)
 
-    def _race(self) -> None:
+    def _repeat_finalists(self) -> None:
         """One launch each is too few to choose between the best."""
         for _ in range(_FINAL_ROUNDS):
             for candidate in [*self._ranked()[:_FINALISTS], DEFAULT]:
@@ -107,7 +107,7 @@ class Search:
     def best(self, first: Launch, singles: Sequence[Candidate]) -> Candidate | None:
         """The candidate that seems fastest, if any seems faster than the default, of which `first` is a launch."""
         self.launches[DEFAULT] = [first]
-        if not self._counts(first):
+        if not self._is_usable(first):
             if not (again := self._launch(DEFAULT)):
                 raise Failure(f"no setting can be chosen, since the default's launch was {first.fault}")
             self.launches[DEFAULT] = [again]
@@ -127,7 +127,7 @@ class Search:
         self._reserve = confirming + min(0.12 * searching, _FINAL_ROUNDS * (_FINALISTS + 1) * each)
         self._combine(singles)
         self._reserve = confirming
-        self._race()
+        self._repeat_finalists()
         if len(self.launches) == 1 and not self.rejected:
             raise Failure("the budget ended before any setting was measured; raise --budget")
         self._reserve = 0
@@ -147,7 +147,7 @@ class Search:
         """
         fresh: dict[Candidate, list[Launch]] = {DEFAULT: [], candidate: []}
         for _ in range(MOST_PAIRS):
-            # Side by side, so that a drift hits both, and in random order, so that a rhythm does.
+            # In pairs and in random order, so that drift and periodic noise affect both alike.
             pair = {each: self._launch(each) for each in self.order.sample([DEFAULT, candidate], 2)}
             if candidate in self.rejected:
                 return None

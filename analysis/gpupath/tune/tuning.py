@@ -52,7 +52,7 @@ class Tuning:
         return settings_of(self.confirmation.candidate) if self.confirmation and won else {}
 
 
-def _insist(job: Job, *, may_skip: bool = False) -> None:
+def _require_success(job: Job, *, may_skip: bool = False) -> None:
     outcome, reason = job.outcome()
     if outcome == "refused" or (outcome == "skipped" and not may_skip):
         raise Refusal(reason)
@@ -64,7 +64,7 @@ def _insist(job: Job, *, may_skip: bool = False) -> None:
 
 def tune(workload: Workload, budget: float, progress: Callable[[str], None]) -> Tuning:
     with jobs.session() as session:
-        # What is kept back pays for ending a job that hangs at the last moment, and MPS.
+        # Leaves time to end a job that hangs at the last moment, and to stop MPS.
         deadline = time.monotonic() + budget - processes.GRACE_SECONDS - 0.5
 
         def time_left() -> float:
@@ -72,14 +72,14 @@ def tune(workload: Workload, budget: float, progress: Callable[[str], None]) -> 
 
         if time_left() < 1:
             raise Refusal(f"--budget {budget:g}s is too short for the launches that a tuning takes; try 60s")
-        # This launch fills the file caches, and spells out the sizes.
+        # This launch fills the file caches, and expands a range of sizes into a list.
         warm_up = session.run([*workload.arguments(), *_ONCE], {}, time_left())
-        _insist(warm_up, may_skip=True)
+        _require_success(warm_up, may_skip=True)
         # From large to small, so that no size is skipped on a forecast.
         sizes = sorted((int(case.params["bytes"]) for case in warm_up.cases), reverse=True)
         descending = replace(workload, sizes=",".join(map(str, sizes)))
         job = session.run([*descending.arguments(), *_BRIEF], {}, max(0, time_left()))
-        _insist(job)
+        _require_success(job)
         pml = str(job.cases[0].run.mpi.get("pml", "unknown"))
         first = workload.launch_of(job, {}, "unknown")
 

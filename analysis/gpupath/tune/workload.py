@@ -26,7 +26,7 @@ class Launch:
 
     @property
     def fault(self) -> str:
-        """Why its figures say nothing of a setting. Other work is no such reason: it hits both launches of a pair."""
+        """A hardware fault that makes its figures useless. Other load is none, since it affects both of a pair."""
         return next(
             (f"{code}: {case.warnings[code]}" for case in self.cases.values() for code in faults(case.warnings)), ""
         )

@@ -1,4 +1,4 @@
-"""Settings that could be behind a failure, each with the change that would show it."""
+"""Possible causes of a failure, each with the change of settings that tests it."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from gpupath.launch.settings import USE_UCX, Settings
 
 
 @dataclass(frozen=True)
-class Suspect:
+class Hypothesis:
     cause: str
     settings: Settings
 
@@ -57,30 +57,30 @@ def without_cuda_ipc(tls: str) -> str:
     return ",".join("cuda_copy" if name == "cuda" else name for name in names if name != "cuda_ipc")
 
 
-def _passed_over(cause: str) -> list[Suspect]:
+def _force_ucx(cause: str) -> list[Hypothesis]:
     known = open_mpi_parameters()
     forced = all(known.get(name.removeprefix("OMPI_MCA_")) == value for name, value in USE_UCX.items())
-    return [Suspect(cause, USE_UCX)] if "pml_ucx_tls" in known and not forced else []
+    return [Hypothesis(cause, USE_UCX)] if "pml_ucx_tls" in known and not forced else []
 
 
-def _removals(names: list[str], output: str, cause: str) -> list[Suspect]:
+def _removals(names: list[str], output: str, cause: str) -> list[Hypothesis]:
     # UCX quotes what it cannot find, so those come first.
     names = sorted(names, key=lambda name: (f"'{os.environ[name]}'" not in output, name))
-    return [Suspect(cause.format(f"{name}={shown_value(name, os.environ[name])}"), {name: None}) for name in names]
+    return [Hypothesis(cause.format(f"{name}={shown_value(name, os.environ[name])}"), {name: None}) for name in names]
 
 
-def of_start(output: str) -> list[Suspect]:
+def of_start(output: str) -> list[Hypothesis]:
     """For a job that fails even with host memory."""
     names = [name for name in os.environ if name.startswith(("UCX_", "OMPI_MCA_"))]
     found = _removals(names, output, "MPI does not work here with {}")
     if open_mpi_parameters().get("pml") == "ucx":
-        found += _passed_over("Open MPI must use UCX, but accepts none of UCX's transports or devices here")
+        found += _force_ucx("Open MPI must use UCX, but accepts none of UCX's transports or devices here")
     return found
 
 
-def of_wrong_pml(pml: str, output: str) -> list[Suspect]:
+def of_wrong_pml(pml: str, output: str) -> list[Hypothesis]:
     names = [name for name in ("UCX_TLS", "UCX_NET_DEVICES") if name in os.environ]
-    return _passed_over(_why_not_ucx(pml)) + _removals(names, output, "UCX cannot start with {}")
+    return _force_ucx(_why_not_ucx(pml)) + _removals(names, output, "UCX cannot start with {}")
 
 
 def _why_not_ucx(pml: str) -> str:
@@ -90,30 +90,30 @@ def _why_not_ucx(pml: str) -> str:
     return f"Open MPI passes UCX over here and uses {pml}"
 
 
-def of_device_pointers(pml: str) -> list[Suspect]:
+def of_device_pointers(pml: str) -> list[Hypothesis]:
     """Settings that are seen to be in force and known to break device pointers."""
     found = []
     if (tls := os.environ.get("UCX_TLS", "all")) != (cured := with_cuda_transports(tls)):
         cause = f"UCX_TLS={tls} leaves out cuda_copy, so UCX takes device memory for host memory"
-        found.append(Suspect(cause, {"UCX_TLS": cured}))
+        found.append(Hypothesis(cause, {"UCX_TLS": cured}))
     if open_mpi_parameters().get("opal_cuda_support") == "false" and not built_without_cuda():
         cause = "opal_cuda_support is 0, so Open MPI's own code takes device memory for host memory"
-        found.append(Suspect(cause, {"OMPI_MCA_opal_cuda_support": "1"}))
+        found.append(Hypothesis(cause, {"OMPI_MCA_opal_cuda_support": "1"}))
     if pml not in ("ucx", "unknown"):
-        found += _passed_over(f"{_why_not_ucx(pml)}, and {pml} fails with device memory")
+        found += _force_ucx(f"{_why_not_ucx(pml)}, and {pml} fails with device memory")
     if _library().startswith(("MPICH", "MVAPICH", "MPI VERSION")):
         switches = ("MPICH_GPU_SUPPORT_ENABLED", "MPIR_CVAR_ENABLE_GPU", "MV2_USE_CUDA", "MVP_ENABLE_GPU")
         off = [name for name in switches if os.environ.get(name) != "1"]
-        found += [Suspect(f"this MPI takes device pointers only with {name}=1", {name: "1"}) for name in off]
+        found += [Hypothesis(f"this MPI takes device pointers only with {name}=1", {name: "1"}) for name in off]
     return found
 
 
-def ucx_workarounds() -> list[Suspect]:
-    """Guesses, which count for nothing unless they cure."""
+def ucx_workarounds() -> list[Hypothesis]:
+    """Guesses, which are reported only if they make the operation work."""
     found = []
     if "UCX_MEMTYPE_CACHE" not in os.environ:
-        found.append(Suspect("UCX's cache of memory types does not know this memory", {"UCX_MEMTYPE_CACHE": "n"}))
+        found.append(Hypothesis("UCX's cache of memory types does not know this memory", {"UCX_MEMTYPE_CACHE": "n"}))
     if (tls := os.environ.get("UCX_TLS", "all")) != (reduced := without_cuda_ipc(tls)):
         cause = "UCX's cuda_ipc transport fails with this memory; without it, messages go through the host"
-        found.append(Suspect(cause, {"UCX_TLS": reduced}))
+        found.append(Hypothesis(cause, {"UCX_TLS": reduced}))
     return found

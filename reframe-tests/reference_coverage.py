@@ -1,4 +1,4 @@
-"""Finds references that match no test. ReFrame has no last step, so a benchmark's last test to end asks for all."""
+"""Finds references that match no test. ReFrame has no last step, so each benchmark's last test checks them."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -24,15 +24,5 @@ class Record(BenchTest):
 
 
 @rfm.simple_test
-class Playback(Record):
-    benchmark = "playback"
-
-
-@rfm.simple_test
 class RecordAcrossNodes(Record):
-    scale = TWO_NODES
-
-
-@rfm.simple_test
-class PlaybackAcrossNodes(Playback):
     scale = TWO_NODES
