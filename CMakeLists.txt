@@ -70,6 +70,8 @@ if(GPUPATH_LAPACK_LIBRARY)
   cmake_path(GET GPUPATH_LAPACK_LIBRARY PARENT_PATH GPUPATH_LAPACK_LIBRARY_DIR)
 endif()
 
+include(cmake/Codes.cmake)
+include(cmake/Layers.cmake)
 add_subdirectory(kernels)
 add_subdirectory(benchmarks)
 include(cmake/Precompiled.cmake)

@@ -1,16 +1,16 @@
-configure_file(harness/build_info.hpp.in build_info.hpp @ONLY)
+configure_file(base/build_info.hpp.in build_info.hpp @ONLY)
 
-# Every .cpp file in a folder here is built, except the ones below that stand in for each other.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+# Of the files that replace each other, these are not built. Each is the end of a path without its .cpp.
+set(unused_sources app/main)
 if(with_cuda)
-  list(REMOVE_ITEM sources gpu/runtime_none.cpp syscalls/rig_none.cpp)
+  list(APPEND unused_sources gpu/runtime_none syscalls/fixture_none)
 else()
-  list(FILTER sources EXCLUDE REGEX "_cuda\\.cpp$")
+  list(APPEND unused_sources _cuda)
 endif()
 if(GPUPATH_VULKAN_INCLUDE_DIR)
-  list(REMOVE_ITEM sources memory/mapped_no_vulkan.cpp)
+  list(APPEND unused_sources memory/mapped_no_vulkan)
 else()
-  list(REMOVE_ITEM sources memory/mapped_vulkan.cpp)
+  list(APPEND unused_sources memory/mapped_vulkan)
 endif()
 # Only the headers: the library is loaded at run time. Those beside MPI's come first.
 find_path(GPUPATH_UCX_INCLUDE_DIR ucp/api/ucp.h HINTS ${MPI_CXX_INCLUDE_DIRS})
@@ -19,29 +19,55 @@ if(GPUPATH_UCX_INCLUDE_DIR)
   string(REGEX MATCH "[0-9]+" ucx_minor "${ucx_minor}")
 endif()
 if(ucx_minor GREATER_EQUAL 16)
-  list(REMOVE_ITEM sources ucx/worker_none.cpp)
-  set_source_files_properties(ucx/worker_ucp.cpp PROPERTIES COMPILE_OPTIONS -idirafter${GPUPATH_UCX_INCLUDE_DIR})
+  list(APPEND unused_sources link/worker_none)
+  set_source_files_properties(comm/link/worker_ucp.cpp PROPERTIES COMPILE_OPTIONS -idirafter${GPUPATH_UCX_INCLUDE_DIR})
 else()
   message(STATUS "No headers of UCX 1.16 or later were found, so cases that need a link of their own will be skipped")
-  list(REMOVE_ITEM sources ucx/worker_ucp.cpp)
+  list(APPEND unused_sources link/worker_ucp)
 endif()
 
-add_library(gpupath_benchmarks STATIC ${sources})
-target_include_directories(gpupath_benchmarks PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(recording/format.cpp PROPERTIES COMPILE_OPTIONS -idirafter${GPUPATH_XXHASH_INCLUDE_DIR})
-target_link_libraries(gpupath_benchmarks
-  PUBLIC gpupath_kernels MPI::MPI_CXX gpupath_fmt Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-if(with_cuda)
-  target_link_libraries(gpupath_benchmarks PRIVATE CUDA::cudart_static)
-endif()
+# MPI is named here so that all parts have the same compiler options, and can share the precompiled headers.
+add_part(gpupath_base base gpupath_kernels gpupath_fmt nlohmann_json::nlohmann_json Threads::Threads MPI::MPI_CXX)
+target_include_directories(gpupath_base PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+
+add_part(gpupath_platform platform gpupath_base ${CMAKE_DL_LIBS})
+add_part(gpupath_machine machine gpupath_platform)
+add_part(gpupath_harness harness gpupath_machine)
+
+add_part(gpupath_memory memory gpupath_harness)
 if(GPUPATH_VULKAN_INCLUDE_DIR)
-  target_include_directories(gpupath_benchmarks SYSTEM PRIVATE ${GPUPATH_VULKAN_INCLUDE_DIR})
+  target_include_directories(gpupath_memory SYSTEM PRIVATE ${GPUPATH_VULKAN_INCLUDE_DIR})
+endif()
+add_registry(gpupath_memory memory_kinds HEADER memory/buffer.hpp TYPE "const MemoryKind*"
+  DECLARATION "extern const MemoryKind %_memory" ENTRY "&%_memory"
+  NAMES pageable pinned device mapped async)
+
+add_part(gpupath_comm comm gpupath_memory)
+add_registry(gpupath_comm paths HEADER comm/exchange.hpp TYPE "const Path*"
+  DECLARATION "extern const Path %_path" ENTRY "&%_path"
+  NAMES direct staged staged_copy pipelined ipc kernel nccl)
+
+add_part(gpupath_realtime realtime gpupath_comm)
+
+add_library(gpupath_suites INTERFACE)
+add_subdirectory(suites)
+target_compile_options(gpupath_suite_recording PRIVATE -idirafter${GPUPATH_XXHASH_INCLUDE_DIR})
+if(with_cuda)
+  target_link_libraries(gpupath_platform PRIVATE CUDA::cudart_static)
+  target_link_libraries(gpupath_suite_syscalls PRIVATE CUDA::cudart_static)
 endif()
 
-add_executable(gpupath-bench main.cpp)
-target_link_libraries(gpupath-bench PRIVATE gpupath_benchmarks)
-target_link_options(gpupath-bench PRIVATE LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/ucx/listener.symbols)
+add_part(gpupath_app app gpupath_suites gpupath_realtime)
+target_link_libraries(gpupath_app PRIVATE CLI11::CLI11)
+get_property(benchmarks GLOBAL PROPERTY gpupath_benchmarks)
+add_registry(gpupath_app benchmarks HEADER app/benchmarks.hpp TYPE Benchmark
+  DECLARATION "Benchmark %_benchmark()" ENTRY "%_benchmark()"
+  NAMES ${benchmarks})
+
+add_executable(gpupath-bench app/main.cpp)
+target_link_libraries(gpupath-bench PRIVATE gpupath_app)
+target_link_options(gpupath-bench PRIVATE
+  LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/platform/ucx/intercept.symbols)
 set_target_properties(gpupath-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(SKBUILD)
   install(TARGETS gpupath-bench DESTINATION ${SKBUILD_SCRIPTS_DIR})

@@ -1,5 +1,6 @@
 file(GLOB twins CONFIGURE_DEPENDS *_cpu.cpp)
 add_library(gpupath_kernels STATIC ${twins} host_io_portable.cpp)
+add_dependencies(gpupath_kernels gpupath_check_layers)
 target_include_directories(gpupath_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -103,7 +103,7 @@ __device__ float current_of(const ControlLaw& law, int coil, const float* amplit
 
 // The rest of a cycle, once the block has its samples. Returns false if another block never came.
 __device__ bool respond(const ControlLaw& law, const ControlPorts& ports, Slice sensors, Slice coils,
-                        const float* samples, Tag tag, std::uint64_t patience_ns) {
+                        const float* samples, Tag tag, std::uint64_t timeout_ns) {
     __shared__ float amplitudes[2 * most_modes];  // NOLINT(modernize-avoid-c-arrays): shared memory
     const auto thread = static_cast<int>(threadIdx.x);
     project(law, sensors, samples, [&](int row, float part) {
@@ -116,7 +116,7 @@ __device__ bool respond(const ControlLaw& law, const ControlPorts& ports, Slice 
     });
     // The next cycle does not wait for a block with no coils, and could overwrite what such a block waited for.
     const bool gathers = gridDim.x > 1 && coils.count > 0 && thread < 2 * law.modes;
-    const bool going = !gathers || await(patience_ns, [&] { return gather(law, ports, tag, amplitudes[thread]); });
+    const bool going = !gathers || await(timeout_ns, [&] { return gather(law, ports, tag, amplitudes[thread]); });
     if (__syncthreads_and(going ? 1 : 0) == 0) {
         return false;
     }
@@ -133,7 +133,7 @@ __device__ const std::uint32_t* input_of_thread(const ControlLaw& law, const Con
 }
 
 __global__ void __launch_bounds__(channels_per_block, 1)
-    control_once(const ControlLaw law, const ControlPorts ports, std::uint64_t patience_ns) {
+    control_once(const ControlLaw law, const ControlPorts ports, std::uint64_t timeout_ns) {
     __shared__ float samples[channels_per_block];  // NOLINT(modernize-avoid-c-arrays): shared memory
     __shared__ Tag tag;
     const std::uint64_t start = nanoseconds();
@@ -146,13 +146,13 @@ __global__ void __launch_bounds__(channels_per_block, 1)
         }
     }
     __syncthreads();
-    if (respond(law, ports, sensors, slice_of(law.outputs), samples, tag, patience_ns) && ports.receipts != nullptr) {
+    if (respond(law, ports, sensors, slice_of(law.outputs), samples, tag, timeout_ns) && ports.receipts != nullptr) {
         give_receipt(ports, tag, start);
     }
 }
 
 __global__ void __launch_bounds__(channels_per_block, 1)
-    control_persistent(const ControlLaw law, const ControlPorts ports, Tag tag, std::uint64_t patience_ns) {
+    control_persistent(const ControlLaw law, const ControlPorts ports, Tag tag, std::uint64_t timeout_ns) {
     __shared__ float samples[channels_per_block];  // NOLINT(modernize-avoid-c-arrays): shared memory
     const Slice sensors = slice_of(law.inputs);
     const Slice coils = slice_of(law.outputs);
@@ -160,7 +160,7 @@ __global__ void __launch_bounds__(channels_per_block, 1)
     for (;; tag = tag_after(tag)) {
         std::uint32_t word = tag;
         if (input != nullptr) {
-            await(patience_ns, [&] {
+            await(timeout_ns, [&] {
                 word = uncached(*input);
                 return tag_of(word) == tag || tag_of(word) == stop_tag;
             });
@@ -170,7 +170,7 @@ __global__ void __launch_bounds__(channels_per_block, 1)
             return;
         }
         const std::uint64_t start = ports.receipts != nullptr ? nanoseconds() : 0;
-        if (!respond(law, ports, sensors, coils, samples, tag, patience_ns)) {
+        if (!respond(law, ports, sensors, coils, samples, tag, timeout_ns)) {
             return;
         }
         if (ports.receipts != nullptr) {
@@ -179,17 +179,17 @@ __global__ void __launch_bounds__(channels_per_block, 1)
     }
 }
 
-void once(const ControlLaw& law, const ControlPorts& ports, std::uint64_t patience_ns, StreamHandle stream) {
-    if (!launch_in_registers<false>(law, ports, no_tag, patience_ns, stream)) {
-        control_once<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, patience_ns);
+void once(const ControlLaw& law, const ControlPorts& ports, std::uint64_t timeout_ns, StreamHandle stream) {
+    if (!launch_in_registers<false>(law, ports, no_tag, timeout_ns, stream)) {
+        control_once<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, timeout_ns);
     }
     check_launch("control_once");
 }
 
-void persist(const ControlLaw& law, const ControlPorts& ports, Tag first, std::uint64_t patience_ns,
+void persist(const ControlLaw& law, const ControlPorts& ports, Tag first, std::uint64_t timeout_ns,
              StreamHandle stream) {
-    if (!launch_in_registers<true>(law, ports, first, patience_ns, stream)) {
-        control_persistent<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, first, patience_ns);
+    if (!launch_in_registers<true>(law, ports, first, timeout_ns, stream)) {
+        control_persistent<<<law.blocks(), channels_per_block, 0, stream>>>(law, ports, first, timeout_ns);
     }
     check_launch("control_persistent");
 }

@@ -14,13 +14,13 @@ inline constexpr int warp = 32;
 
 // Returns false if it took too long.
 template <class Condition>
-__device__ bool await(std::uint64_t patience_ns, Condition met) {
+__device__ bool await(std::uint64_t timeout_ns, Condition met) {
     constexpr unsigned polls_between_checks = 1024;
     std::uint64_t start = 0;
     for (unsigned polls = 1; !met(); ++polls) {
         if (polls == polls_between_checks) {
             start = nanoseconds();
-        } else if (polls % polls_between_checks == 0 && nanoseconds() - start > patience_ns) {
+        } else if (polls % polls_between_checks == 0 && nanoseconds() - start > timeout_ns) {
             return false;
         }
     }

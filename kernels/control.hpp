@@ -64,11 +64,11 @@ struct ControlPorts {
 // One cycle. The outputs get the tag of the inputs.
 void control_on_cpu(const ControlLaw&, const std::uint32_t* in, std::uint32_t* out);
 
-// A kernel that has waited for `patience_ns` ends by itself.
+// A kernel that has waited for `timeout_ns` ends by itself.
 struct ControlKernels {
-    void (*once)(const ControlLaw&, const ControlPorts&, std::uint64_t patience_ns, StreamHandle);
+    void (*once)(const ControlLaw&, const ControlPorts&, std::uint64_t timeout_ns, StreamHandle);
     // Serves the cycles from `first` on, until the inputs carry `stop_tag`.
-    void (*persist)(const ControlLaw&, const ControlPorts&, Tag first, std::uint64_t patience_ns, StreamHandle);
+    void (*persist)(const ControlLaw&, const ControlPorts&, Tag first, std::uint64_t timeout_ns, StreamHandle);
 };
 
 const ControlKernels& cuda_control();

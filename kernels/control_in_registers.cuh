@@ -101,12 +101,12 @@ class LawInRegisters {
 
 template <class Law, bool persistent>
 __global__ void __launch_bounds__(warp)
-    control_in_registers(const ControlLaw weights, const ControlPorts ports, Tag tag, std::uint64_t patience_ns) {
+    control_in_registers(const ControlLaw weights, const ControlPorts ports, Tag tag, std::uint64_t timeout_ns) {
     std::uint64_t start = ports.receipts != nullptr ? nanoseconds() : 0;
     Law law(weights);
     do {
         if constexpr (persistent) {
-            await(patience_ns, [&] { return law.read(ports.in, tag); });
+            await(timeout_ns, [&] { return law.read(ports.in, tag); });
             if (!law.all_have(tag)) {
                 return;
             }
@@ -125,14 +125,14 @@ __global__ void __launch_bounds__(warp)
 
 // Returns false if the law is too large.
 template <bool persistent>
-bool launch_in_registers(const ControlLaw& law, const ControlPorts& ports, Tag first, std::uint64_t patience_ns,
+bool launch_in_registers(const ControlLaw& law, const ControlPorts& ports, Tag first, std::uint64_t timeout_ns,
                          StreamHandle stream) {
     using Small = LawInRegisters<3, 2>;
     using Large = LawInRegisters<8, 4>;
     if (Small::holds(law)) {
-        control_in_registers<Small, persistent><<<1, warp, 0, stream>>>(law, ports, first, patience_ns);
+        control_in_registers<Small, persistent><<<1, warp, 0, stream>>>(law, ports, first, timeout_ns);
     } else if (Large::holds(law)) {
-        control_in_registers<Large, persistent><<<1, warp, 0, stream>>>(law, ports, first, patience_ns);
+        control_in_registers<Large, persistent><<<1, warp, 0, stream>>>(law, ports, first, timeout_ns);
     }
     return Large::holds(law);
 }

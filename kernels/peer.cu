@@ -55,45 +55,45 @@ __global__ __launch_bounds__(block_threads,
                              blocks_per_multiprocessor) void exchange_kernel(Endpoint endpoint,
                                                                              const Store* __restrict__ stores,
                                                                              int count, std::size_t tiles) {
-    const Party party(endpoint);
-    party.say_ready();
-    if (!party.await_ready()) {
+    const Participant participant(endpoint);
+    participant.say_ready();
+    if (!participant.await_ready()) {
         return;
     }
     for (std::size_t tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
         const Store store = store_of(stores, count, tile);
         copy_tile(store, tile - store.first_tile);
     }
-    if (party.say_done()) {
-        static_cast<void>(party.await_done());
+    if (participant.say_done()) {
+        static_cast<void>(participant.await_done());
     }
 }
 
 // A reply shows that the buffer is free, so a ping-pong needs no `ready`.
 __global__ __launch_bounds__(block_threads, blocks_per_multiprocessor) void ping_pong_kernel(Endpoint endpoint,
-                                                                                             Rally rally) {
-    Party party(endpoint);
-    for (unsigned trip = 1; trip <= rally.trips; ++trip, party.next_use()) {
-        if (!rally.serves && !party.await_done()) {
+                                                                                             PingPong side) {
+    Participant participant(endpoint);
+    for (unsigned trip = 1; trip <= side.trips; ++trip, participant.next_use()) {
+        if (!side.initiates && !participant.await_done()) {
             return;
         }
-        Store store = rally.out;
-        store.from = trip == rally.trips ? rally.last_from : store.from;
+        Store store = side.out;
+        store.from = trip == side.trips ? side.last_from : store.from;
         for (std::size_t tile = blockIdx.x; tile * tile_bytes < store.bytes; tile += gridDim.x) {
             copy_tile(store, tile);
         }
-        party.say_done();
-        if (rally.serves && !party.await_done()) {
+        participant.say_done();
+        if (side.initiates && !participant.await_done()) {
             return;
         }
     }
 }
 
 // Each thread carries 4 bytes, and the first also carries an empty message. Buffers are aligned to 4 bytes.
-__global__ void mail_kernel(Endpoint endpoint, Rally rally) {
+__global__ void inline_ping_pong_kernel(Endpoint endpoint, PingPong side) {
     const Link link = *endpoint.links;
     const unsigned offset = 4 * threadIdx.x;
-    const unsigned bytes = offset < rally.out.bytes ? min(4U, static_cast<unsigned>(rally.out.bytes) - offset) : 0;
+    const unsigned bytes = offset < side.out.bytes ? min(4U, static_cast<unsigned>(side.out.bytes) - offset) : 0;
     const bool carries = bytes > 0 || threadIdx.x == 0;
 
     const auto send = [&](const std::byte* from, unsigned tag) {
@@ -102,31 +102,31 @@ __global__ void mail_kernel(Endpoint endpoint, Rally rally) {
             payload |= static_cast<unsigned>(from[offset + i]) << (8 * i);
         }
         if (carries) {
-            uncached(link.theirs->mail[threadIdx.x]) = static_cast<std::uint64_t>(tag) << 32 | payload;
+            uncached(link.theirs->inline_words[threadIdx.x]) = static_cast<std::uint64_t>(tag) << 32 | payload;
         }
     };
     const auto receive = [&](unsigned tag) {
         std::uint64_t word = 0;
         const bool going = !carries || spin_until(endpoint, [&] {
-            word = uncached(link.own->mail[threadIdx.x]);
+            word = uncached(link.own->inline_words[threadIdx.x]);
             return word >> 32 == tag;
         });
         if (bytes == 4) {
-            uncached(*reinterpret_cast<unsigned*>(rally.in + offset)) = static_cast<unsigned>(word);
+            uncached(*reinterpret_cast<unsigned*>(side.in + offset)) = static_cast<unsigned>(word);
         }
         for (unsigned i = 0; i < bytes % 4; ++i) {
-            rally.in[offset + i] = static_cast<std::byte>(word >> (8 * i));
+            side.in[offset + i] = static_cast<std::byte>(word >> (8 * i));
         }
         return __syncthreads_and(going ? 1 : 0) != 0;
     };
 
-    for (unsigned trip = 1; trip <= rally.trips; ++trip) {
+    for (unsigned trip = 1; trip <= side.trips; ++trip) {
         const auto tag = static_cast<unsigned>(endpoint.use + trip - 1);
-        if (!rally.serves && !receive(tag)) {
+        if (!side.initiates && !receive(tag)) {
             return;
         }
-        send(trip == rally.trips ? rally.last_from : rally.out.from, tag);
-        if (rally.serves && !receive(tag)) {
+        send(trip == side.trips ? side.last_from : side.out.from, tag);
+        if (side.initiates && !receive(tag)) {
             return;
         }
     }
@@ -137,12 +137,12 @@ void exchange(const Endpoint& endpoint, const Store* stores, int count, std::siz
     check_launch("exchange");
 }
 
-void ping_pong(const Endpoint& endpoint, const Rally& rally, StreamHandle stream) {
-    if (const std::size_t bytes = rally.out.bytes; bytes <= most_mailed_bytes) {
-        mail_kernel<<<1, std::max(1U, ceil_div(bytes, 4)), 0, stream>>>(endpoint, rally);
+void ping_pong(const Endpoint& endpoint, const PingPong& side, StreamHandle stream) {
+    if (const std::size_t bytes = side.out.bytes; bytes <= most_inline_bytes) {
+        inline_ping_pong_kernel<<<1, std::max(1U, ceil_div(bytes, 4)), 0, stream>>>(endpoint, side);
     } else {
         const unsigned blocks = resident_blocks(endpoint, ceil_div(bytes, tile_bytes));
-        ping_pong_kernel<<<blocks, block_threads, 0, stream>>>(endpoint, rally);
+        ping_pong_kernel<<<blocks, block_threads, 0, stream>>>(endpoint, side);
     }
     check_launch("ping_pong");
 }

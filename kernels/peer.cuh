@@ -22,7 +22,7 @@ __device__ inline bool spin_until(const Endpoint& endpoint, Condition met) {
         }
         if (start == 0) {
             start = nanoseconds();
-        } else if (nanoseconds() - start > endpoint.patience_ns) {
+        } else if (nanoseconds() - start > endpoint.timeout_ns) {
             *endpoint.halt = Halt::timed_out;
             return false;
         }
@@ -31,9 +31,9 @@ __device__ inline bool spin_until(const Endpoint& endpoint, Condition met) {
 }
 
 // One thread's part in a use. The first threads of each block look after a link each.
-class Party {
+class Participant {
   public:
-    __device__ explicit Party(const Endpoint& endpoint)
+    __device__ explicit Participant(const Endpoint& endpoint)
         : endpoint_(endpoint), link_(threadIdx.x < endpoint.link_count ? endpoint.links[threadIdx.x] : Link{}) {}
 
     __device__ void say_ready() const {

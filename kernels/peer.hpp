@@ -12,7 +12,7 @@
 namespace gpupath::kernels {
 
 // A ping-pong of up to this size needs no fence: each 4 bytes travel in one word with their signal.
-inline constexpr std::size_t most_mailed_bytes = 1024;
+inline constexpr std::size_t most_inline_bytes = 1024;
 inline constexpr std::size_t most_links = 256;
 inline constexpr std::size_t tile_bytes = 16384;
 // Blocks that wait for each other must all be running, and every GPU holds this many on a multiprocessor.
@@ -22,7 +22,7 @@ inline constexpr int blocks_per_multiprocessor = 4;
 struct Signals {
     alignas(128) std::uint64_t ready;
     alignas(128) std::uint64_t done;
-    alignas(128) std::uint64_t mail[most_mailed_bytes / 4];  // NOLINT(modernize-avoid-c-arrays): device memory
+    alignas(128) std::uint64_t inline_words[most_inline_bytes / 4];  // NOLINT(modernize-avoid-c-arrays): device memory
 };
 
 struct Link {
@@ -48,19 +48,19 @@ struct Endpoint {
     int link_count;
     unsigned* blocks_done;  // in device memory, zero between uses
     volatile Halt* halt;    // in pinned memory; once it is set, no kernel waits any longer
-    std::uint64_t patience_ns;
+    std::uint64_t timeout_ns;
     std::uint64_t use;  // from 1
     unsigned most_blocks;
     bool one_gpu;  // all peers are on this GPU, so the cheaper fence will do
 };
 
 // One side of some round trips, each of which is a use.
-struct Rally {
+struct PingPong {
     Store out;
     const std::byte* last_from;  // the last trip sends this in place of `out.from`
     std::byte* in;
     unsigned trips;
-    bool serves;
+    bool initiates;
 };
 
 // They have no CPU twins, since what they do is their path's name.
@@ -68,7 +68,7 @@ struct PeerKernels {
     // `stores` is in device memory. The kernel ends once this rank's own messages have arrived too.
     void (*exchange)(const Endpoint&, const Store* stores, int count, std::size_t tiles, StreamHandle);
     // The endpoint has one link.
-    void (*ping_pong)(const Endpoint&, const Rally&, StreamHandle);
+    void (*ping_pong)(const Endpoint&, const PingPong&, StreamHandle);
 };
 
 const PeerKernels& cuda_peer();

@@ -103,11 +103,11 @@ template <class T>
 __global__ __launch_bounds__(block_threads,
                              blocks_per_multiprocessor) void exchange_faces_kernel(T* field, Endpoint endpoint,
                                                                                    Tiles sent, Tiles received) {
-    const Party party(endpoint);
-    party.say_ready();
-    move_tiles<true>(field, sent, [&] { return party.await_ready(); });
-    party.say_done();
-    move_tiles<false>(field, received, [&] { return party.await_done(); });
+    const Participant participant(endpoint);
+    participant.say_ready();
+    move_tiles<true>(field, sent, [&] { return participant.await_ready(); });
+    participant.say_done();
+    move_tiles<false>(field, received, [&] { return participant.await_done(); });
 }
 
 template <bool Pack>

@@ -35,4 +35,11 @@ function(join_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endfunction()
 
-cmake_language(DEFER CALL join_sources gpupath_benchmarks)
+function(join_sources_of_all_parts)
+  get_property(parts GLOBAL PROPERTY gpupath_parts)
+  foreach(part IN LISTS parts)
+    join_sources(${part})
+  endforeach()
+endfunction()
+
+cmake_language(DEFER CALL join_sources_of_all_parts)

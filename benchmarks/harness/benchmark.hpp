@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "benchmarks/harness/axis.hpp"
+#include "benchmarks/base/axis.hpp"
 
 namespace gpupath {
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double noisy_uncertainty = 0.05;
 // Two busy threads on one CPU each wait half the time.
-constexpr double crowded_share = 0.25;
+constexpr double most_cpu_wait_share = 0.25;
 
 }  // namespace
 
@@ -34,16 +34,12 @@ void Case::need_threads(int threads) const {
 
 std::uint64_t Case::next_seed() { return seed_ = kernels::mix(~seed_); }
 
-Fault Case::next_fault() {
-    return measurements_++ == request_.settings.fault_at ? request_.settings.fault : Fault::none;
-}
+Fault Case::next_fault() { return measurements_++ == settings_.fault_at ? settings_.fault : Fault::none; }
 
-bool Case::is_noisy(double uncertainty) const {
-    return uncertainty > std::max(noisy_uncertainty, request_.settings.precision);
-}
+bool Case::is_noisy(double uncertainty) const { return uncertainty > std::max(noisy_uncertainty, settings_.precision); }
 
 Timing Case::measure(const Measurement& measurement) {
-    const Settings& settings = request_.settings;
+    const Settings& settings = settings_;
     const bool warm = measurements_ > 0;
     const Fault fault = next_fault();
     if (fault == Fault::early && !measurement.packs) {
@@ -63,7 +59,7 @@ Timing Case::measure(const Measurement& measurement) {
                                   "or stop other work on the node",
                                   100 * timing.uncertainty));
     }
-    if (timing.without_cpu > crowded_share) {
+    if (timing.without_cpu > most_cpu_wait_share) {
         warn("shared-core", fmt::format("rank {} spent {:.0f}% of the time waiting for a CPU, so times include the "
                                         "scheduler's; bind each rank to cores of its own, and stop other work on {}",
                                         rank(), 100 * timing.without_cpu, world_.ranks[rank()].host));
@@ -128,8 +124,7 @@ void Case::report_figure(const std::string& name, const std::string& unit, bool 
 }
 
 bool Case::has_time_for(double seconds) {
-    return !settings().may_leave_out(params()) ||
-           team_.maximum({seconds_measuring_ + seconds})[0] <= request_.settings.budget;
+    return !settings().may_leave_out(params()) || team_.maximum({seconds_measuring_ + seconds})[0] <= settings_.budget;
 }
 
 void Case::conclude() {
@@ -139,7 +134,7 @@ void Case::conclude() {
 }
 
 std::vector<double> Case::in_fresh_process(const std::vector<std::string>& arguments) const {
-    return spawn_fresh_process(*request_.benchmark, params(), arguments);
+    return spawn_fresh_process(benchmark_, params(), arguments);
 }
 
 }  // namespace gpupath

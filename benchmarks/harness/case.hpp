@@ -4,23 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "benchmarks/harness/errors.hpp"
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/harness/result.hpp"
 #include "benchmarks/harness/sampler.hpp"
 #include "benchmarks/harness/team.hpp"
-#include "benchmarks/harness/world.hpp"
+#include "benchmarks/machine/world.hpp"
 
 namespace gpupath {
 
 // What a benchmark is given for one combination of its axes. Every rank runs the same calls in the same order.
 class Case {
   public:
-    Case(const Request& request, Team& team, const World& world, Result& result, std::uint64_t seed)
-        : request_(request), team_(team), world_(world), result_(result), seed_(seed) {}
+    Case(const Benchmark& benchmark, const Settings& settings, Team& team, const World& world, Result& result,
+         std::uint64_t seed)
+        : benchmark_(benchmark), settings_(settings), team_(team), world_(world), result_(result), seed_(seed) {}
 
+    [[nodiscard]] const Benchmark& benchmark() const { return benchmark_; }
     [[nodiscard]] const Params& params() const { return result_.params; }
-    [[nodiscard]] const Params& options() const { return request_.settings.options; }
-    [[nodiscard]] const Settings& settings() const { return request_.settings; }
+    [[nodiscard]] const Params& options() const { return settings_.options; }
+    [[nodiscard]] const Settings& settings() const { return settings_; }
     [[nodiscard]] const World& world() const { return world_; }
     [[nodiscard]] Team& team() const { return team_; }
     [[nodiscard]] int rank() const { return team_.rank(); }
@@ -72,7 +74,8 @@ class Case {
     [[nodiscard]] double longest_iteration() const { return longest_iteration_; }
 
   private:
-    const Request& request_;
+    const Benchmark& benchmark_;
+    const Settings& settings_;
     Team& team_;
     const World& world_;
     Result& result_;

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "benchmarks/harness/guards.hpp"
-#include "benchmarks/harness/host_info.hpp"
-#include "benchmarks/harness/units.hpp"
+#include "benchmarks/base/units.hpp"
+#include "benchmarks/platform/host_info.hpp"
+#include "benchmarks/platform/mpi_setup.hpp"
 
 namespace gpupath {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 constexpr double usable_share = 0.95;
 
 // Describes the processes on this rank's GPU that are not part of the run, or gives nothing.
-std::string strangers(const World& world, int rank, const std::string& uuid) {
+std::string other_processes(const World& world, int rank, const std::string& uuid) {
     std::set<int> pids = gpu::compute_processes(uuid);
     const bool same_namespace = pids.contains(world.ranks[rank].pid);
     if (!same_namespace) {
@@ -61,11 +61,11 @@ void warn_of_conditions(Case& c, bool on_gpu) {
                                           "ranks or bind each to a core of its own",
                                           here.host));
     }
-    if (const std::string doubt = launcher_doubt(c.ranks()); !doubt.empty()) {
+    if (const std::string doubt = launcher_warning(c.ranks()); !doubt.empty()) {
         c.warn("lone-rank", doubt);
     }
     if (c.measurements() > 0) {
-        const std::vector<int> working = c.team().gather_plain(on_gpu && !c.team().trail().gpu_idle ? 1 : 0);
+        const std::vector<int> working = c.team().gather_plain(on_gpu && !c.team().transfer_log().gpu_idle ? 1 : 0);
         if (const std::string sharing = gpu_sharing(world, c.rank(), working); !sharing.empty()) {
             c.warn("shared-gpu", sharing);
         }
@@ -74,21 +74,21 @@ void warn_of_conditions(Case& c, bool on_gpu) {
         return;
     }
     c.evidence("mps", here.mps ? "on" : "off");
-    if (const std::string others = strangers(world, c.rank(), here.gpu->uuid); !others.empty()) {
+    if (const std::string others = other_processes(world, c.rank(), here.gpu->uuid); !others.empty()) {
         c.warn("busy-gpu", fmt::format("another process is using GPU {} on {} ({}); stop it or choose another GPU",
                                        here.gpu->bus, here.host, others));
     }
 }
 
-std::string throttling(const gpu::Brakes& before, const gpu::Brakes& after, double seconds) {
-    constexpr double telling_share = 0.1;
+std::string throttling(const gpu::ThrottleCounters& before, const gpu::ThrottleCounters& after, double seconds) {
+    constexpr double significant_share = 0.1;
     if (before.hardware || after.hardware) {
         return "its hardware's emergency slowdown; check the cooling and the power supply";
     }
-    if (after.heat_seconds - before.heat_seconds > telling_share * seconds) {
+    if (after.heat_seconds - before.heat_seconds > significant_share * seconds) {
         return "its temperature; check the cooling";
     }
-    return after.power_seconds - before.power_seconds > telling_share * seconds
+    return after.power_seconds - before.power_seconds > significant_share * seconds
                ? "its power limit; see nvidia-smi -q -d POWER,PERFORMANCE"
                : "";
 }
@@ -98,11 +98,11 @@ void warn_of_throttling(Case& c) {
     if (!here.gpu) {
         return;
     }
-    c.at_end([&c, &here, device = *here.gpu, before = gpu::brakes(here.gpu->uuid), start = Clock::now()] {
-        if (c.team().trail().gpu_idle) {
+    c.at_end([&c, &here, device = *here.gpu, before = gpu::throttle_counters(here.gpu->uuid), start = Clock::now()] {
+        if (c.team().transfer_log().gpu_idle) {
             return;
         }
-        if (const std::string cause = throttling(before, gpu::brakes(device.uuid), seconds_since(start));
+        if (const std::string cause = throttling(before, gpu::throttle_counters(device.uuid), seconds_since(start));
             !cause.empty()) {
             c.warn("throttled",
                    fmt::format("the clocks of GPU {} on {} were held down by {}", device.bus, here.host, cause));

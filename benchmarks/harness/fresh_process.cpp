@@ -11,8 +11,8 @@
 #include <csignal>
 #include <system_error>
 
-#include "benchmarks/harness/errors.hpp"
-#include "benchmarks/harness/json.hpp"
+#include "benchmarks/base/errors.hpp"
+#include "benchmarks/base/json.hpp"
 
 namespace gpupath {
 namespace {
@@ -77,12 +77,11 @@ std::vector<double> spawn_fresh_process(const Benchmark& benchmark, const Params
     return answer["values"].get<std::vector<double>>();
 }
 
-int serve_fresh_process(const Request& request) {
+int serve_fresh_process(const std::function<std::vector<double>()>& work) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     Json answer;
     try {
-        const Params params = plan_cases(*request.benchmark, request.axes, 1).front();
-        answer["values"] = request.benchmark->fresh_process(params, request.fresh_arguments);
+        answer["values"] = work();
     } catch (const Skip& skip) {
         answer["skip"] = skip.what();
     } catch (const std::exception& error) {

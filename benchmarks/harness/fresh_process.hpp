@@ -1,10 +1,11 @@
 // Runs part of a benchmark in a new process, for what only a cold start can show.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "benchmarks/harness/request.hpp"
+#include "benchmarks/harness/settings.hpp"
 
 namespace gpupath {
 
@@ -12,6 +13,6 @@ namespace gpupath {
 std::vector<double> spawn_fresh_process(const Benchmark& benchmark, const Params& params,
                                         const std::vector<std::string>& arguments);
 // The child's side. Returns its exit status.
-int serve_fresh_process(const Request& request);
+int serve_fresh_process(const std::function<std::vector<double>()>& work);
 
 }  // namespace gpupath

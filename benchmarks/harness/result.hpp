@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "benchmarks/harness/axis.hpp"
-#include "benchmarks/harness/statistics.hpp"
+#include "benchmarks/base/axis.hpp"
+#include "benchmarks/base/statistics.hpp"
 
 namespace gpupath {
 

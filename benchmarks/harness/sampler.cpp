@@ -4,9 +4,9 @@
 #include <bit>
 #include <cmath>
 
-#include "benchmarks/gpu/runtime.hpp"
-#include "benchmarks/harness/host_info.hpp"
 #include "benchmarks/harness/team.hpp"
+#include "benchmarks/platform/gpu/runtime.hpp"
+#include "benchmarks/platform/host_info.hpp"
 #include "kernels/portable.hpp"
 
 namespace gpupath {
@@ -59,10 +59,10 @@ class Sampler {
     Timing run(Fault fault, bool warm) {
         // The first iteration pays for connections, page faults and loading kernels.
         const Samples first = run_batch(Fault::none);
-        compare_notes(first);
+        share_progress(first);
         if (work_.may_be_slow && progress_.iteration > std::max(budget_ / 8, slow_seconds)) {
-            const bool telling = fault == Fault::none && (warm || progress_.iteration > longest_set_up_seconds);
-            keep(telling && !another_fits() ? first : run_batch(fault));
+            const bool representative = fault == Fault::none && (warm || progress_.iteration > longest_set_up_seconds);
+            keep(representative && !another_fits() ? first : run_batch(fault));
             while (another_fits()) {
                 keep(run_batch(fault));
             }
@@ -87,7 +87,7 @@ class Sampler {
                 timing_.phases[phase].add_batch(samples.phases[phase]);
             }
         }
-        compare_notes(samples);
+        share_progress(samples);
         ++timing_.batches;
         without_cpu_.push_back(samples.without_cpu);
     }
@@ -106,7 +106,7 @@ class Sampler {
         }
         int batches = 0;
         do {
-            compare_notes(run_batch(Fault::none));
+            share_progress(run_batch(Fault::none));
         } while (progress_.elapsed + progress_.iteration < budget_ / 4 &&
                  (++batches < 3 || progress_.elapsed < warm_up_seconds));
     }
@@ -118,7 +118,7 @@ class Sampler {
         return stable || batches >= most_batches || (batches >= least_batches && progress_.elapsed >= budget_);
     }
 
-    void compare_notes(const Samples& samples) {
+    void share_progress(const Samples& samples) {
         const double uncertainty = timing_.whole.empty() ? 0 : timing_.whole.uncertainty();
         const Team::Values worst =
             team_.maximum({median(samples.wall), samples.untimed_seconds, uncertainty, seconds_since(start_)});

@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "benchmarks/harness/request.hpp"
-#include "benchmarks/harness/statistics.hpp"
+#include "benchmarks/base/statistics.hpp"
+#include "benchmarks/harness/settings.hpp"
 
 namespace gpupath {
 

@@ -6,14 +6,14 @@
 #include <numeric>
 #include <utility>
 
-#include "benchmarks/harness/mpi_info.hpp"
-#include "benchmarks/ucx/listener.hpp"
+#include "benchmarks/platform/mpi_info.hpp"
+#include "benchmarks/platform/ucx/intercept.hpp"
 
 namespace gpupath {
 namespace {
 
 // Ranks that all skip a case meet within this time, and need no alarms.
-constexpr double seconds_before_alarm = 0.1;
+constexpr double seconds_before_stop_messages = 0.1;
 // A large job on a slow file system takes this long to start, however short --timeout is.
 constexpr double least_seconds_to_start = 300;
 
@@ -35,7 +35,7 @@ void throw_mpi_error(int status, const char* call) {
 
 Team::Team(double timeout_seconds)
     : watchdog_(std::make_unique<Watchdog>(launcher_rank(), std::max(timeout_seconds, least_seconds_to_start))) {
-    const ucx::Listening listening;
+    const ucx::ProtocolInfoRequest protocol_info;
     int provided = 0;
     check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
@@ -75,12 +75,12 @@ bool Team::reduce(Values& values, bool stopping) {
               "MPI_Iallreduce");
     if (stopping) {
         int done = 0;
-        bool alarm_raised = false;
+        bool stop_sent = false;
         for (const double start = MPI_Wtime(); done == 0;) {
             check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
-            if (done == 0 && MPI_Wtime() - start > seconds_before_alarm) {
-                if (!std::exchange(alarm_raised, true)) {
-                    raise_alarm();
+            if (done == 0 && MPI_Wtime() - start > seconds_before_stop_messages) {
+                if (!std::exchange(stop_sent, true)) {
+                    send_stop_messages();
                 }
                 discard_arrivals();  // frees a peer from a blocking send
             }
@@ -122,18 +122,18 @@ std::string Team::first_of(const std::string& own) {
     return first == size_ ? "" : gather(rank_ == first ? own : "")[first];
 }
 
-void Team::raise_alarm() {
+void Team::send_stop_messages() {
     for (int peer = 0; peer < size_; ++peer) {
         if (peer != rank_) {
-            MPI_Isend(nullptr, 0, MPI_BYTE, peer, alarm_tag, messages(), &abandoned_.sends.emplace_back());
+            MPI_Isend(nullptr, 0, MPI_BYTE, peer, stop_tag, messages(), &abandoned_.sends.emplace_back());
         }
     }
 }
 
-void Team::throw_if_alarmed() {
-    int alarmed = 0;
-    check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, alarm_tag, messages_, &alarmed, MPI_STATUS_IGNORE), "MPI_Iprobe");
-    if (alarmed != 0) {
+void Team::throw_if_peer_stopped() {
+    int stopped = 0;
+    check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, stop_tag, messages_, &stopped, MPI_STATUS_IGNORE), "MPI_Iprobe");
+    if (stopped != 0) {
         throw PeerStopped();
     }
 }
@@ -177,7 +177,7 @@ void Team::leave_case(bool early) {
         messages_ = duplicate_world();
     }
     abandoned_ = {};
-    trail_ = {};
+    transfer_log_ = {};
 }
 
 }  // namespace gpupath

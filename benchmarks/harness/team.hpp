@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "benchmarks/harness/trail.hpp"
+#include "benchmarks/harness/transfer_log.hpp"
 #include "benchmarks/harness/watchdog.hpp"
 
 namespace gpupath {
@@ -39,7 +39,7 @@ struct Abandoned {
 
 class Team {
   public:
-    static constexpr int alarm_tag = 32767;
+    static constexpr int stop_tag = 32767;
     using Values = std::array<double, 7>;
 
     // Starts MPI.
@@ -60,7 +60,7 @@ class Team {
     void place_in(const World& world) { world_ = &world; }
     [[nodiscard]] const World& world() const { return *world_; }
     // Of the current case.
-    Trail& trail() { return trail_; }
+    TransferLog& transfer_log() { return transfer_log_; }
     // The lowest rank that shares memory with this one, and this one's place among those ranks.
     [[nodiscard]] std::pair<int, int> node_and_local_rank() const;
 
@@ -78,7 +78,7 @@ class Team {
     }
     // The text of the lowest rank that has one.
     std::string first_of(const std::string& own);
-    void throw_if_alarmed();
+    void throw_if_peer_stopped();
 
     Abandoned& abandoned() { return abandoned_; }
     // Every rank calls this at the end of every case, saying whether an exception brought it here.
@@ -86,7 +86,7 @@ class Team {
 
   private:
     bool reduce(Values& values, bool stopping);
-    void raise_alarm();
+    void send_stop_messages();
     void discard_arrivals();
     void discard_messages();
 
@@ -97,7 +97,7 @@ class Team {
     bool messages_used_ = false;
     bool stop_agreed_ = false;
     const World* world_ = nullptr;
-    Trail trail_;
+    TransferLog transfer_log_;
     Abandoned abandoned_;
     std::unique_ptr<Watchdog> watchdog_;
 };

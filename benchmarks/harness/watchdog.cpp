@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstdlib>
 
-#include "benchmarks/harness/errors.hpp"
+#include "benchmarks/base/errors.hpp"
 
 namespace gpupath {
 

@@ -1,6 +1,6 @@
 // Stream-ordered device memory. cudaIpcGetMemHandle refuses it, so some MPIs pass it through the host.
-#include "benchmarks/gpu/runtime.hpp"
 #include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/gpu/runtime.hpp"
 
 namespace gpupath {
 namespace {
@@ -12,6 +12,6 @@ Buffer make(std::size_t bytes) {
 
 }  // namespace
 
-const MemoryKind async_memory{.name = "async", .on_device = true, .needs_gpu = true, .make = make};
+extern const MemoryKind async_memory{.name = "async", .on_device = true, .needs_gpu = true, .make = make};
 
 }  // namespace gpupath

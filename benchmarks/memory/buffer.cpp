@@ -3,15 +3,9 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "benchmarks/gpu/stream.hpp"
+#include "benchmarks/platform/gpu/stream.hpp"
 
 namespace gpupath {
-
-const std::vector<const MemoryKind*>& memory_kinds() {
-    static const std::vector<const MemoryKind*> kinds{&pageable_memory, &pinned_memory, &device_memory, &mapped_memory,
-                                                      &async_memory};
-    return kinds;
-}
 
 const MemoryKind& memory_kind(std::string_view name) { return named(memory_kinds(), name); }
 

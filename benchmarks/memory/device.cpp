@@ -1,5 +1,5 @@
-#include "benchmarks/gpu/runtime.hpp"
 #include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/gpu/runtime.hpp"
 
 namespace gpupath {
 namespace {
@@ -11,6 +11,6 @@ Buffer make(std::size_t bytes) {
 
 }  // namespace
 
-const MemoryKind device_memory{.name = "device", .on_device = true, .needs_gpu = true, .make = make};
+extern const MemoryKind device_memory{.name = "device", .on_device = true, .needs_gpu = true, .make = make};
 
 }  // namespace gpupath

@@ -3,8 +3,8 @@
 #include <initializer_list>
 
 #include "benchmarks/harness/case.hpp"
-#include "benchmarks/harness/guards.hpp"
 #include "benchmarks/memory/mapped.hpp"
+#include "benchmarks/platform/mpi_setup.hpp"
 
 namespace gpupath {
 

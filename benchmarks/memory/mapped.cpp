@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "benchmarks/gpu/stream.hpp"
-#include "benchmarks/harness/errors.hpp"
+#include "benchmarks/base/errors.hpp"
+#include "benchmarks/platform/gpu/stream.hpp"
 #include "kernels/bytes.hpp"
 #include "kernels/host_io.hpp"
 
@@ -31,7 +31,7 @@ State& state() {
 }
 
 // No driver promises that the two pointers show the same bytes, so it is tried.
-void prove(const Mapper& mapper) {
+void verify_mapping(const Mapper& mapper) {
     constexpr kernels::Slots all{.count = 1, .stride = 65536, .bytes = 65536};
     const Buffer mapped = mapper(all.bytes);
     const Buffer host = pageable_memory.allocate(all.bytes);
@@ -55,7 +55,7 @@ State first_that_works() {
     for (const Provider& provider : providers) {
         try {
             Mapper mapper = provider.open();
-            prove(mapper);
+            verify_mapping(mapper);
             return {std::move(mapper), provider.name, ""};
         } catch (const std::runtime_error& error) {
             causes += fmt::format("{}{}: {}", causes.empty() ? "" : "; ", provider.name, error.what());
@@ -72,7 +72,7 @@ Buffer make(std::size_t bytes) {
 
 }  // namespace
 
-const MemoryKind mapped_memory{.name = "mapped", .on_device = true, .needs_gpu = true, .make = make};
+extern const MemoryKind mapped_memory{.name = "mapped", .on_device = true, .needs_gpu = true, .make = make};
 
 std::string mapping_provider() {
     if (!state().mapper && state().problem.empty()) {

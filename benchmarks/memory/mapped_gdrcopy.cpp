@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <cstring>
 
-#include "benchmarks/gpu/library.hpp"
-#include "benchmarks/harness/errors.hpp"
-#include "benchmarks/harness/units.hpp"
+#include "benchmarks/base/errors.hpp"
+#include "benchmarks/base/units.hpp"
 #include "benchmarks/memory/mapped.hpp"
+#include "benchmarks/platform/library.hpp"
 
 namespace gpupath {
 namespace {

@@ -6,11 +6,11 @@
 
 #include <vector>
 
-#include "benchmarks/gpu/library.hpp"
-#include "benchmarks/gpu/runtime.hpp"
-#include "benchmarks/harness/errors.hpp"
-#include "benchmarks/harness/units.hpp"
+#include "benchmarks/base/errors.hpp"
+#include "benchmarks/base/units.hpp"
 #include "benchmarks/memory/mapped.hpp"
+#include "benchmarks/platform/gpu/runtime.hpp"
+#include "benchmarks/platform/library.hpp"
 #include "build_info.hpp"
 
 namespace gpupath {

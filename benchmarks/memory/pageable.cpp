@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "benchmarks/harness/units.hpp"
+#include "benchmarks/base/units.hpp"
 #include "benchmarks/memory/buffer.hpp"
 
 namespace gpupath {
@@ -19,6 +19,6 @@ Buffer make(std::size_t bytes) {
 
 }  // namespace
 
-const MemoryKind pageable_memory{.name = "pageable", .on_device = false, .needs_gpu = false, .make = make};
+extern const MemoryKind pageable_memory{.name = "pageable", .on_device = false, .needs_gpu = false, .make = make};
 
 }  // namespace gpupath

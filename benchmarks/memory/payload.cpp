@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "benchmarks/harness/units.hpp"
+#include "benchmarks/base/units.hpp"
 
 namespace gpupath {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <string>
 
-#include "benchmarks/gpu/stream.hpp"
 #include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/gpu/stream.hpp"
 #include "kernels/bytes.hpp"
 
 namespace gpupath {

@@ -1,6 +1,6 @@
 // Page-locked host memory, which copy engines and kernels reach across PCIe.
-#include "benchmarks/gpu/runtime.hpp"
 #include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/gpu/runtime.hpp"
 
 namespace gpupath {
 namespace {
@@ -13,6 +13,6 @@ Buffer make(std::size_t bytes) {
 
 }  // namespace
 
-const MemoryKind pinned_memory{.name = "pinned", .on_device = false, .needs_gpu = true, .make = make};
+extern const MemoryKind pinned_memory{.name = "pinned", .on_device = false, .needs_gpu = true, .make = make};
 
 }  // namespace gpupath

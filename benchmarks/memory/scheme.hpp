@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "benchmarks/gpu/stream.hpp"
 #include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/gpu/stream.hpp"
 #include "kernels/host_io.hpp"
 
 namespace gpupath {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "benchmarks/harness/units.hpp"
+#include "benchmarks/base/units.hpp"
 
 namespace gpupath::realtime {
 namespace {

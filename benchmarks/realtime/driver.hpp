@@ -18,7 +18,7 @@ struct LoopSpec {
     std::string wait = "spin";    // for launch and graph: spin, block or poll
     Rings rings = {};
     // How long a kernel or the host waits for the other.
-    Nanoseconds patience = 5'000'000'000;
+    Nanoseconds timeout = 5'000'000'000;
 
     [[nodiscard]] bool on_gpu() const { return scheme != "cpu"; }
     [[nodiscard]] Scheme routes() const;
@@ -27,15 +27,15 @@ struct LoopSpec {
 // Whole cache lines, which the CPU writes and reads quickest across PCIe.
 std::size_t port_bytes(int channels);
 
-// Returns false if it took longer than `patience`. Makes no system call.
+// Returns false if it took longer than `timeout`. Makes no system call.
 template <class Condition>
-bool spin_until(Nanoseconds patience, Condition met) {
+bool spin_until(Nanoseconds timeout, Condition met) {
     constexpr unsigned polls_between_checks = 256;
     Nanoseconds start = 0;
     for (unsigned polls = 1; !met(); ++polls) {
         if (polls == polls_between_checks) {
             start = now();
-        } else if (polls % polls_between_checks == 0 && now() - start > patience) {
+        } else if (polls % polls_between_checks == 0 && now() - start > timeout) {
             return met();
         }
     }

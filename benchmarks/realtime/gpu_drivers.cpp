@@ -15,7 +15,7 @@ class OnGpu : public Driver {
   public:
     OnGpu(const LoopSpec& spec, const Law& law)
         : Driver(spec),
-          patience(spec.patience),
+          timeout(spec.timeout),
           weights_(device_memory.allocate(std::span(law.weights()).size_bytes())),
           law_(law.at(weights_.as<float>())),
           partial_sums_(device_memory.allocate(sizeof(std::uint64_t) * 2 * law_.modes * law_.blocks())),
@@ -44,7 +44,7 @@ class OnGpu : public Driver {
         std::uint64_t longest = 0;
         for (int block = 0; block < law_.blocks(); ++block) {
             const volatile std::uint64_t& receipt = receipts_.as<std::uint64_t>()[block];
-            if (!spin_until(patience, [&] { return kernels::tag_of(receipt) == tag; })) {
+            if (!spin_until(timeout, [&] { return kernels::tag_of(receipt) == tag; })) {
                 throw std::runtime_error("the control kernel did not answer; it gives up if the host stands still");
             }
             longest = std::max(longest, receipt >> 16);
@@ -52,7 +52,7 @@ class OnGpu : public Driver {
         return static_cast<Nanoseconds>(longest);
     }
 
-    Nanoseconds patience;
+    Nanoseconds timeout;
     gpu::Stream stream{gpu::Stream::Priority::urgent};
 
   private:
@@ -117,7 +117,7 @@ class Launched final : public OnGpu {
     }
 
     void execute(bool with_receipts) {
-        kernels::cuda_control().once(law(), ports(with_receipts), patience, stream.handle());
+        kernels::cuda_control().once(law(), ports(with_receipts), timeout, stream.handle());
     }
 
     void wait() {
@@ -144,12 +144,12 @@ class Persistent final : public OnGpu {
         signal(kernels::no_tag);
         kernels::ControlPorts own = ports(in_phases || output().copies());
         own.receipts_follow_outputs = output().copies();
-        kernels::cuda_control().persist(law(), own, first, patience, home_.handle());
+        kernels::cuda_control().persist(law(), own, first, timeout, kernel_stream_.handle());
     }
 
     void end() override {
         signal(kernels::stop_tag);
-        home_.wait();
+        kernel_stream_.wait();
     }
 
     void respond(Tag tag) override {
@@ -182,7 +182,7 @@ class Persistent final : public OnGpu {
     }
 
     Buffer signal_;
-    gpu::Stream home_{gpu::Stream::Priority::urgent};
+    gpu::Stream kernel_stream_{gpu::Stream::Priority::urgent};
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <optional>
 
-#include "benchmarks/harness/thread_pool.hpp"
+#include "benchmarks/base/thread_pool.hpp"
 
 namespace gpupath::realtime {
 namespace {
@@ -98,7 +98,7 @@ bool Loop::actuate(std::size_t index, Tag tag) {
     const std::byte* port = driver_->output().cpu_side().host;
     const std::span words(received_.as<std::uint32_t>(), spec_.rings.outputs);
     std::uint32_t stale = 0;
-    const bool in_time = spin_until(spec_.patience, [&] {
+    const bool in_time = spin_until(spec_.timeout, [&] {
         io.copy(received_.host, port, received_.bytes, kernels::Stores::ordinary);
         stale = 0;
         for (const std::uint32_t word : words) {
@@ -111,7 +111,7 @@ bool Loop::actuate(std::size_t index, Tag tag) {
         throw std::runtime_error(
             fmt::format("the outputs of a cycle did not arrive within {:g} s; a persistent kernel gives up if the host "
                         "stands still",
-                        static_cast<double>(spec_.patience) / 1e9));
+                        static_cast<double>(spec_.timeout) / 1e9));
     }
     if (stale == 0) {
         cycles_[index].finished = finished;

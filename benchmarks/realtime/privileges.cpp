@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "benchmarks/harness/host_info.hpp"
+#include "benchmarks/platform/host_info.hpp"
 
 namespace gpupath::realtime {
 namespace {

@@ -16,7 +16,7 @@
 #include <thread>
 #include <vector>
 
-#include "benchmarks/harness/errors.hpp"
+#include "benchmarks/base/errors.hpp"
 
 namespace gpupath {
 namespace {

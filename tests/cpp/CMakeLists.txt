@@ -1,14 +1,14 @@
 find_package(doctest REQUIRED)
 
 # The tests are quick to run and slow to optimise.
-add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
+add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
 
 file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
 add_executable(gpupath-unit-tests main.cpp ${tests})
 target_compile_definitions(gpupath-unit-tests PRIVATE GPUPATH_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
-target_link_libraries(gpupath-unit-tests PRIVATE gpupath_benchmarks doctest::doctest)
+target_link_libraries(gpupath-unit-tests PRIVATE gpupath_app doctest::doctest)
 if(GPUPATH_PRECOMPILE)
-  target_precompile_headers(gpupath-unit-tests REUSE_FROM gpupath_benchmarks)
+  target_precompile_headers(gpupath-unit-tests REUSE_FROM gpupath_base)
 endif()
 
 add_library(gpupath-faulty-mpi MODULE faulty_mpi.cpp)

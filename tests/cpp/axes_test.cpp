@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "benchmarks/harness/errors.hpp"
-#include "benchmarks/harness/forecast.hpp"
-#include "benchmarks/harness/plan.hpp"
-#include "benchmarks/harness/units.hpp"
+#include "benchmarks/app/forecast.hpp"
+#include "benchmarks/app/plan.hpp"
+#include "benchmarks/base/errors.hpp"
+#include "benchmarks/base/units.hpp"
 #include "tests/cpp/random.hpp"
 
 using namespace gpupath;
@@ -123,10 +123,10 @@ TEST_CASE("a forecast objects only on good evidence") {
     };
     Forecast forecast(benchmark);
     forecast.observe(at("8"), 0.002);
-    CHECK(forecast.objection(at("4M"), 1).empty());
+    CHECK(forecast.budget_problem(at("4M"), 1).empty());
     forecast.observe(at("1M"), 0.3);
-    CHECK(forecast.objection(at("2M"), 1).empty());
-    CHECK(forecast.objection(at("4M"), 1).starts_with("one sample would take about 1.2 s"));
-    CHECK(forecast.objection(at("4M", "blue"), 1).empty());
-    CHECK(forecast.objection(at("512K"), 0.01).empty());
+    CHECK(forecast.budget_problem(at("2M"), 1).empty());
+    CHECK(forecast.budget_problem(at("4M"), 1).starts_with("one sample would take about 1.2 s"));
+    CHECK(forecast.budget_problem(at("4M", "blue"), 1).empty());
+    CHECK(forecast.budget_problem(at("512K"), 0.01).empty());
 }

@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "benchmarks/camera/outside.hpp"
-#include "benchmarks/camera/ring.hpp"
-#include "benchmarks/camera/server.hpp"
-#include "benchmarks/ucx/read_tables.hpp"
+#include "benchmarks/platform/ucx/read_tables.hpp"
+#include "benchmarks/suites/camera/external.hpp"
+#include "benchmarks/suites/camera/ring.hpp"
+#include "benchmarks/suites/camera/server.hpp"
 #include "tests/cpp/random.hpp"
 
 using namespace gpupath;
@@ -20,7 +20,7 @@ TEST_CASE("a frame is spared exactly as long as its pixels are its own") {
             for (std::uint64_t frame = 0; frame < camera.state().made; ++frame) {
                 draw(layout, frame, expected.data());
                 const bool whole = std::memcmp(camera.frame(frame).host, expected.data(), expected.size()) == 0;
-                CHECK(camera.state().spares(frame, layout) == whole);
+                CHECK(camera.state().left_intact(frame, layout) == whole);
             }
         }
     }
@@ -40,9 +40,9 @@ TEST_CASE("a camera that is behind with large frames gives the server a turn aft
 
 TEST_CASE("a frame is torn from the moment that the camera begins on its slot") {
     const Layout layout{16, 4};
-    CHECK(State{9, false}.spares(5, layout));
-    CHECK_FALSE(State{9, true}.spares(5, layout));
-    CHECK(State{9, true}.spares(6, layout));
+    CHECK(State{9, false}.left_intact(5, layout));
+    CHECK_FALSE(State{9, true}.left_intact(5, layout));
+    CHECK(State{9, true}.left_intact(6, layout));
 }
 
 TEST_CASE("a state word that was read in two pieces is refused") {
@@ -95,7 +95,7 @@ TEST_CASE("the table of a read is not taken for a message's") {
         "|     0..64 | copy-out           | rc_mlx5/mlx5_0:1 |\n"
         "|   65..inf | software emulation | tcp/eth0         |\n";
     CHECK(ucx::parse_tables(text).empty());
-    const ucx::Side reader{ucx::parse_read_tables(text), "cuda", ucx::Manner::plain};
+    const ucx::Side reader{ucx::parse_read_tables(text), "cuda", ucx::OperationFlag::plain};
     CHECK(ucx::follow_read(reader, "host", "intra-node", 65).value_or(ucx::Choice{}).protocol == "software emulation");
     CHECK_FALSE(ucx::follow_read(reader, "cuda", "intra-node", 65));
 }

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#include "benchmarks/matrix/problem.hpp"
 #include "benchmarks/memory/payload.hpp"
+#include "benchmarks/suites/matrix/problem.hpp"
 #include "tests/cpp/random.hpp"
 
 using namespace gpupath;

@@ -5,8 +5,8 @@
 #include <numbers>
 #include <vector>
 
-#include "benchmarks/gpu/stream.hpp"
 #include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/gpu/stream.hpp"
 #include "kernels/fft.hpp"
 #include "tests/cpp/random.hpp"
 

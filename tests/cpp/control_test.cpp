@@ -7,11 +7,11 @@
 #include <set>
 #include <thread>
 
-#include "benchmarks/control/latencies.hpp"
-#include "benchmarks/control/period_search.hpp"
-#include "benchmarks/harness/errors.hpp"
-#include "benchmarks/harness/host_info.hpp"
-#include "benchmarks/harness/units.hpp"
+#include "benchmarks/base/errors.hpp"
+#include "benchmarks/base/units.hpp"
+#include "benchmarks/platform/host_info.hpp"
+#include "benchmarks/suites/control/latencies.hpp"
+#include "benchmarks/suites/control/period_search.hpp"
 #include "tests/cpp/random.hpp"
 
 using namespace gpupath;
@@ -46,8 +46,8 @@ class Mischievous final : public Driver {
 };
 
 struct Troubled {
-    explicit Troubled(Mischievous::Mischief mischief, std::vector<int> cpus = {}, Nanoseconds patience = 60e9)
-        : loop({.patience = patience}, law, std::make_unique<Mischievous>(law, 20, std::move(mischief)), 1,
+    explicit Troubled(Mischievous::Mischief mischief, std::vector<int> cpus = {}, Nanoseconds timeout = 60e9)
+        : loop({.timeout = timeout}, law, std::make_unique<Mischievous>(law, 20, std::move(mischief)), 1,
                std::move(cpus)) {}
 
     Law law{{}};

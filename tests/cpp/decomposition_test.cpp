@@ -1,11 +1,11 @@
-#include "benchmarks/halo/decomposition.hpp"
+#include "benchmarks/suites/halo/decomposition.hpp"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "benchmarks/halo/solver.hpp"
+#include "benchmarks/suites/halo/solver.hpp"
 #include "tests/cpp/random.hpp"
 
 using namespace gpupath;

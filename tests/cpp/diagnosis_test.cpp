@@ -5,14 +5,14 @@
 #include <fstream>
 #include <sstream>
 
-#include "benchmarks/gpu/nccl.hpp"
 #include "benchmarks/harness/conditions.hpp"
-#include "benchmarks/harness/guards.hpp"
-#include "benchmarks/recording/rig.hpp"
+#include "benchmarks/platform/gpu/nccl.hpp"
+#include "benchmarks/platform/mpi_setup.hpp"
+#include "benchmarks/suites/recording/stream_set.hpp"
 #include "tests/cpp/random.hpp"
 
 using namespace gpupath;
-using ucx::Manner;
+using ucx::OperationFlag;
 
 namespace {
 
@@ -23,10 +23,10 @@ std::string stored(const std::string& name) {
     return text.str();
 }
 
-ucx::Choice route(const char* from, const char* to, std::size_t bytes, Manner manner) {
-    const ucx::Side sender{ucx::parse_tables(stored("1.20-gpu-rank-0")), from, manner};
+ucx::Choice route(const char* from, const char* to, std::size_t bytes, OperationFlag flag) {
+    const ucx::Side sender{ucx::parse_tables(stored("1.20-gpu-rank-0")), from, flag};
     const ucx::Side receiver{ucx::parse_tables(stored("1.20-gpu-rank-1")), to,
-                             manner == Manner::multi ? manner : Manner::plain};
+                             flag == OperationFlag::multi ? flag : OperationFlag::plain};
     return ucx::follow(sender, receiver, "intra-node", bytes).value_or(ucx::Choice{"unknown", "", {}, false});
 }
 
@@ -44,9 +44,9 @@ World two_gpus() {
 }  // namespace
 
 TEST_CASE("a message follows the row of its size, memory and manner") {
-    CHECK(route("cuda", "cuda", 4874, Manner::fast_completion).protocol == "eager copy-in copy-out");
-    CHECK(route("cuda", "cuda", 4874, Manner::fast_completion).through_host_buffer);
-    const ucx::Choice large = route("cuda", "cuda", 4 << 20, Manner::multi);
+    CHECK(route("cuda", "cuda", 4874, OperationFlag::fast_completion).protocol == "eager copy-in copy-out");
+    CHECK(route("cuda", "cuda", 4874, OperationFlag::fast_completion).through_host_buffer);
+    const ucx::Choice large = route("cuda", "cuda", 4 << 20, OperationFlag::multi);
     CHECK(large.protocol == "rendezvous zero-copy flushed write to remote");
     CHECK(large.transports == std::vector<std::string>{"cuda_ipc"});
     CHECK(!large.through_host_buffer);
@@ -54,19 +54,19 @@ TEST_CASE("a message follows the row of its size, memory and manner") {
 
 TEST_CASE("the step that moves the bytes counts, and not the sender's estimate") {
     // The sender expects cma, and the receiver cuda_ipc.
-    const ucx::Choice choice = route("host", "cuda", 4 << 20, Manner::fast_completion);
+    const ucx::Choice choice = route("host", "cuda", 4 << 20, OperationFlag::fast_completion);
     CHECK(choice.protocol == "rendezvous fragmented copy-in copy-out");
     CHECK(choice.lanes == "sysv/memory");
-    CHECK(route("host", "cuda", 4 << 20, Manner::multi).protocol.ends_with("frag cuda"));
+    CHECK(route("host", "cuda", 4 << 20, OperationFlag::multi).protocol.ends_with("frag cuda"));
 }
 
 TEST_CASE("nothing is claimed without a table, or from tables that disagree") {
-    CHECK(route("cuda-managed", "cuda", 8, Manner::multi).protocol == "unknown");
-    CHECK(route("host", "host", 8, Manner::unseen).protocol == "unknown");
+    CHECK(route("cuda-managed", "cuda", 8, OperationFlag::multi).protocol == "unknown");
+    CHECK(route("host", "host", 8, OperationFlag::unseen).protocol == "unknown");
     const std::string title = "| intra-node cfg#1 | tagged message by ucp_tag_send* from host memory |\n";
     const ucx::Side side{ucx::parse_tables(title + "| 0..inf | eager | a/b |\n" + title +
                                            "| 0..8 | eager | a/b |\n| 9..inf | eager | c/d |\n"),
-                         "host", Manner::plain};
+                         "host", OperationFlag::plain};
     CHECK(ucx::follow(side, side, "intra-node", 8));
     CHECK(!ucx::follow(side, side, "intra-node", 9));
 }
@@ -83,7 +83,7 @@ TEST_CASE("device data on a network is staged, unless the card reaches it in pla
             " | rc/1 |\n"
             "| inter-node cfg#1 | rendezvous data send from cuda/GPU0 to cuda |\n| 0..inf | " +
             to_cuda + " | rc/1 |\n";
-        const ucx::Side side{ucx::parse_tables(tables), "cuda", Manner::plain};
+        const ucx::Side side{ucx::parse_tables(tables), "cuda", OperationFlag::plain};
         const auto choice = ucx::follow(side, side, "inter-node", 8);
         REQUIRE(choice);
         return choice && choice->through_host_buffer;
@@ -98,7 +98,7 @@ TEST_CASE("device data on a network is staged, unless the card reaches it in pla
 }
 
 TEST_CASE("UCX 1.22 has its own layout, and a range may end in a unit") {
-    const ucx::Side side{ucx::parse_tables(stored("1.22-host-rank-0")), "host", Manner::fast_completion};
+    const ucx::Side side{ucx::parse_tables(stored("1.22-host-rank-0")), "host", OperationFlag::fast_completion};
     const auto protocol = [&](std::size_t bytes) {
         return ucx::follow(side, side, "intra-node", bytes).value_or(ucx::Choice{}).protocol;
     };
@@ -110,7 +110,7 @@ TEST_CASE("several lanes give each transport once") {
     const ucx::Side side{
         ucx::parse_tables("| inter-node cfg#1 | tagged message by ucp_tag_send* from host memory |\n"
                           "| 0..1G | eager zero-copy | 50% on rc_mlx5/mlx5_0:1/path0 and 50% on rc_mlx5/mlx5_1:1 |\n"),
-        "host", Manner::plain};
+        "host", OperationFlag::plain};
     CHECK(ucx::follow(side, side, "inter-node", 1 << 30).value_or(ucx::Choice{}).transports ==
           std::vector<std::string>{"rc_mlx5"});
     CHECK(!ucx::follow(side, side, "inter-node", (1 << 30) + 1));
@@ -172,7 +172,7 @@ TEST_CASE("a GPU that is bound to another task is hidden, and its link is not gu
 }
 
 TEST_CASE("only clocks that were held down during the case count") {
-    const gpu::Brakes before{.power_seconds = 500, .heat_seconds = 70};
+    const gpu::ThrottleCounters before{.power_seconds = 500, .heat_seconds = 70};
     CHECK(throttling(before, {500.01, 70}, 2).empty());
     CHECK(throttling(before, {501, 70}, 2).starts_with("its power limit"));
     CHECK(throttling(before, {500, 71}, 2).starts_with("its temperature"));

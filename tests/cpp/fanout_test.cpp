@@ -4,7 +4,7 @@
 #include <cstring>
 #include <map>
 
-#include "benchmarks/fanout/feed.hpp"
+#include "benchmarks/suites/fanout/feed.hpp"
 
 using namespace gpupath;
 using namespace gpupath::fanout;

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "benchmarks/halo/fields.hpp"
-#include "benchmarks/halo/hidden.hpp"
+#include "benchmarks/suites/halo/fields.hpp"
+#include "benchmarks/suites/halo/hidden.hpp"
 #include "tests/cpp/stencils.hpp"
 
 using namespace gpupath;

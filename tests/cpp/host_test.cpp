@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "benchmarks/harness/host_info.hpp"
-#include "benchmarks/harness/thread_pool.hpp"
-#include "benchmarks/harness/world.hpp"
+#include "benchmarks/base/thread_pool.hpp"
+#include "benchmarks/machine/world.hpp"
 #include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/host_info.hpp"
 #include "kernels/host_io.hpp"
 #include "tests/cpp/random.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <vector>
 
-#include "benchmarks/matrix/invertible.hpp"
+#include "benchmarks/suites/matrix/invertible.hpp"
 
 using gpupath::matrix::Invertible;
 
@@ -38,7 +38,7 @@ std::vector<double> inverse_of(const Invertible& m) {
 
 template <class Real>
 bool passes(const Invertible& m, const std::vector<Real>& x) {
-    return m.objection(m.residual(reinterpret_cast<const std::byte*>(x.data()))).empty();
+    return m.check_residual(m.residual(reinterpret_cast<const std::byte*>(x.data()))).empty();
 }
 
 }  // namespace

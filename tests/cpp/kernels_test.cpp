@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "benchmarks/halo/decomposition.hpp"
 #include "benchmarks/memory/payload.hpp"
+#include "benchmarks/suites/halo/decomposition.hpp"
 #include "kernels/host_io.hpp"
 #include "kernels/matrix.hpp"
 #include "tests/cpp/stencils.hpp"
@@ -253,7 +253,7 @@ TEST_SUITE("gpu") {
         const Twin data(tile_bytes);
         for (const std::size_t bytes : {std::size_t{8}, tile_bytes}) {
             Loop loop(false);
-            loop.endpoint.patience_ns = 1'000'000;
+            loop.endpoint.timeout_ns = 1'000'000;
             gpu::Stream stream;
             cuda_peer().ping_pong(loop.endpoint,
                                   {{data.device.device, data.device.device, bytes, 0},

@@ -1,4 +1,4 @@
-#include "benchmarks/pairs/schedule.hpp"
+#include "benchmarks/suites/pairs/schedule.hpp"
 
 #include <doctest/doctest.h>
 

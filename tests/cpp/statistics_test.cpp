@@ -1,4 +1,4 @@
-#include "benchmarks/harness/statistics.hpp"
+#include "benchmarks/base/statistics.hpp"
 
 #include <doctest/doctest.h>
 

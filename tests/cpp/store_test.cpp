@@ -1,4 +1,4 @@
-#include "benchmarks/recording/store.hpp"
+#include "benchmarks/suites/recording/store.hpp"
 
 #include <doctest/doctest.h>
 #include <sys/mman.h>
@@ -79,7 +79,9 @@ struct Store {
     }
 
     [[nodiscard]] std::string torn_tail() const { return open_volume(folder, {}).channels[0].torn_tail(); }
-    [[nodiscard]] std::string chosen(const Wish& wish) const { return open_volume(folder, wish).folder.filename(); }
+    [[nodiscard]] std::string chosen(const VolumeQuery& query) const {
+        return open_volume(folder, query).folder.filename();
+    }
 };
 
 void flip(const fs::path& path, int offset) {
@@ -177,7 +179,7 @@ TEST_CASE("direct writes leave nothing in the page cache, and others do") {
     // Others may take the flag and cache all the same.
     if (const std::string type = file_system_of(store.folder); type == "ext4" || type == "xfs" || type == "tmpfs") {
         CHECK(((cached[0] & 1) != 0) == (type == "tmpfs"));
-        CHECK((std::string(store.disk.manner(true)) == "buffered") == (type == "tmpfs"));
+        CHECK((std::string(store.disk.io_mode(true)) == "buffered") == (type == "tmpfs"));
     }
     CHECK(file_system_of("/proc/self") == "proc");
 }

@@ -1,0 +1,44 @@
+#include "benchmarks/app/forecast.hpp"
+
+#include <fmt/format.h>
+
+namespace gpupath {
+namespace {
+
+// A shorter time may be all fixed cost, such as a time slice on a shared GPU, and say nothing about a size
+// far away.
+constexpr double significant_seconds = 0.02;
+constexpr double most_trusted_growth = 64;
+
+}  // namespace
+
+Params Forecast::curve_of(Params params) const {
+    params.set(benchmark_.axes.back().name, 0);
+    return params;
+}
+
+void Forecast::observe(const Params& params, double iteration_seconds) {
+    latest_[curve_of(params)] = {params.number(benchmark_.axes.back().name), benchmark_.cost(params),
+                                 iteration_seconds};
+}
+
+std::string Forecast::budget_problem(const Params& params, double budget_seconds) const {
+    const Axis& axis = benchmark_.axes.back();
+    const auto found = latest_.find(curve_of(params));
+    if (found == latest_.end() || found->second.cost == 0) {
+        return {};
+    }
+    const Point& before = found->second;
+    const double growth = benchmark_.cost(params) / before.cost;
+    const double seconds = before.seconds * growth;
+    if (growth <= 1 || seconds <= budget_seconds ||
+        (before.seconds < significant_seconds && growth > most_trusted_growth)) {
+        return {};
+    }
+    return fmt::format(
+        "one sample would take about {:.2g} s, predicted from --{} {}, and the budget is {} s; "
+        "raise --budget",
+        seconds, axis.name, axis.format(before.size), budget_seconds);
+}
+
+}  // namespace gpupath

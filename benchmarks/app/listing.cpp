@@ -1,0 +1,86 @@
+#include "benchmarks/app/listing.hpp"
+
+#include <fmt/format.h>
+
+#include "benchmarks/app/json_forms.hpp"
+#include "benchmarks/platform/gpu/nccl.hpp"
+#include "benchmarks/platform/ucx/library.hpp"
+#include "build_info.hpp"
+
+namespace gpupath {
+namespace {
+
+Json json_of(const std::vector<Axis>& axes) {
+    Json all = Json::array();
+    for (const Axis& axis : axes) {
+        Json entry = {{"name", axis.name}, {"help", axis.help}, {"defaults", Json::array()}};
+        for (const Value& value : axis.parse(axis.defaults)) {
+            entry["defaults"].push_back(gpupath::json_of(value));
+        }
+        if (axis.kind != Axis::Kind::plain) {
+            entry["kind"] = axis.kind == Axis::Kind::time ? "time" : "text";
+        }
+        if (!axis.choices.empty()) {
+            entry["choices"] = axis.choices;
+        } else if (axis.kind != Axis::Kind::text) {
+            entry["min"] = axis.min;
+            entry["max"] = axis.max;
+        }
+        all.push_back(entry);
+    }
+    return all;
+}
+
+}  // namespace
+
+std::string describe(const Axis& axis) {
+    if (axis.kind == Axis::Kind::text) {
+        return axis.defaults.empty() ? axis.help : fmt::format("{} (default {})", axis.help, axis.defaults);
+    }
+    return fmt::format("{}: {} (default {})", axis.help, axis.allowed(), axis.defaults);
+}
+
+std::string list_as_text(const std::vector<Benchmark>& benchmarks) {
+    std::string text;
+    for (const Benchmark& benchmark : benchmarks) {
+        text += fmt::format("{}{}: {}\n", text.empty() ? "" : "\n", benchmark.name, benchmark.summary);
+        for (const auto* axes : {&benchmark.axes, &benchmark.options}) {
+            for (const Axis& axis : *axes) {
+                text += fmt::format("  --{:<12} {}\n", axis.name, describe(axis));
+            }
+        }
+    }
+    return text;
+}
+
+std::string list_as_json(const std::vector<Benchmark>& benchmarks) {
+    const gpu::Inventory inventory = gpu::discover();
+    Json list = {{"version", build::version},
+                 {"mpi", gpupath::json_of(mpi_library())},
+                 {"cuda", gpu::toolkit_version()},
+                 {"driver", inventory.driver_version},
+                 {"ucx", ucx::version()},
+                 {"nccl", inventory.devices.empty() ? "" : gpu::Nccl::version()},
+                 {"gpu_problem", inventory.problem},
+                 {"gpus", Json::array()}};
+    list["mpi"]["launcher"] = build::mpi_launcher;
+    for (const gpu::Device& device : inventory.devices) {
+        list["gpus"]
+            .emplace_back(gpupath::json_of(device))
+            .update({{"dma_buf", device.dma_buf},
+                     {"gpudirect_rdma", device.gpudirect_rdma},
+                     {"memory_pools", device.memory_pools},
+                     {"peers", device.peers}});
+    }
+    for (const Benchmark& benchmark : benchmarks) {
+        list["benchmarks"].push_back({{"name", benchmark.name},
+                                      {"summary", benchmark.summary},
+                                      {"min_ranks", benchmark.min_ranks},
+                                      {"axes", json_of(benchmark.axes)},
+                                      {"options", json_of(benchmark.options)},
+                                      {"main_metrics", benchmark.main_metrics}});
+    }
+    return to_text(list, 2) + "\n";
+}
+
+}  // namespace gpupath

@@ -1,0 +1,239 @@
+#include "benchmarks/app/runner.hpp"
+
+#include <fmt/format.h>
+
+#include <memory>
+#include <random>
+
+#include "benchmarks/app/crash_reporter.hpp"
+#include "benchmarks/app/forecast.hpp"
+#include "benchmarks/app/records.hpp"
+#include "benchmarks/app/table.hpp"
+#include "benchmarks/harness/binding.hpp"
+#include "benchmarks/harness/case.hpp"
+#include "benchmarks/harness/conditions.hpp"
+#include "benchmarks/harness/fresh_process.hpp"
+#include "benchmarks/platform/mpi_info.hpp"
+#include "benchmarks/platform/mpi_setup.hpp"
+#include "kernels/portable.hpp"
+
+namespace gpupath {
+namespace {
+
+// Runs `step` on this rank, and throws on every rank if it threw on any.
+template <class Error, class Step>
+void together(Team& team, Step step) {
+    std::string problem;
+    try {
+        step();
+    } catch (const std::exception& error) {
+        problem = error.what();
+    }
+    if (problem = team.first_of(problem); !problem.empty()) {
+        throw Error(problem);
+    }
+}
+
+// Every rank knows of it.
+struct SharedFailure : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+class Runner {
+  public:
+    Runner(const Request& request, Team& team)
+        : request_(request),
+          benchmark_(*request.benchmark),
+          team_(team),
+          plan_(plan_cases(benchmark_, request.axes, team.size())),
+          world_(bind_and_gather(team)),
+          forecast_(benchmark_),
+          seed_(team.gather_plain<std::uint64_t>(std::random_device()())[0]) {
+        team.place_in(world_);
+    }
+
+    int run() {
+        together<Refusal>(team_, [&] {
+            for (const Params& params : plan_) {
+                if (const std::string lack = memory_problem(benchmark_, params, world_, team_.rank()); !lack.empty()) {
+                    throw Refusal(lack);
+                }
+            }
+        });
+        // The file comes last, so that a refused request leaves it alone.
+        on_first_rank<Refusal>([&] {
+            records_ = std::make_unique<RecordWriter>(request_, world_, plan_);
+            table_ = std::make_unique<Table>(benchmark_, world_, plan_);
+        });
+        Tally tally;
+        for (const Params& params : plan_) {
+            const Result result = run_case(params);
+            tally.count(result.status);
+            on_first_rank<SharedFailure>([&] {
+                table_->add(result);
+                records_->add(result);
+            });
+        }
+        on_first_rank<SharedFailure>([&] {
+            table_->end(tally);
+            records_->end(tally);
+        });
+        return tally.failed == 0 ? exit_ok : exit_failed;
+    }
+
+  private:
+    template <class Error, class Step>
+    void on_first_rank(Step step) {
+        together<Error>(team_, [&] {
+            if (team_.rank() == 0) {
+                step();
+            }
+        });
+    }
+
+    Result run_case(const Params& params) {
+        const std::string name = describe(benchmark_, params);
+        const gpu::Range range(name.c_str());
+        team_.watchdog().doing(name);
+        const CrashReporter crash_reporter(team_.rank(), name,
+                                           benchmark_.footprint(params, team_.size(), team_.rank()).needs_gpu);
+
+        Result result{params};
+        seed_ = kernels::mix(seed_ + 1);
+        Case c(benchmark_, request_.settings, team_, world_, result, seed_);
+        std::string skip;
+        std::string failure;
+        bool early = true;
+        try {
+            attempt(c);
+            early = false;
+        } catch (const PeerStopped&) {  // NOLINT(bugprone-empty-catch): the peer gives the reason
+        } catch (const Skip& error) {
+            skip = error.what();
+        } catch (const std::exception& error) {
+            failure = fmt::format("rank {} on {}: {}", team_.rank(), world_.ranks[team_.rank()].host, error.what());
+            team_.watchdog().doing(fmt::format("{}, which failed ({})", name, error.what()));
+        }
+        team_.leave_case(early);
+
+        if (failure = team_.first_of(failure); !failure.empty()) {
+            return {params, Status::failed, failure};
+        }
+        if (skip = team_.first_of(skip); !skip.empty()) {
+            return {params, Status::skipped, skip};
+        }
+        merge_warnings(result);
+        forecast_.observe(params, c.longest_iteration());
+        return result;
+    }
+
+    void attempt(Case& c) {
+        const bool on_gpu = benchmark_.footprint(c.params(), c.ranks(), c.rank()).needs_gpu;
+        skip_if(on_gpu && !world_.ranks[c.rank()].gpu ? world_.gpu_problem() : "");
+        if (request_.settings.may_leave_out(c.params())) {
+            skip_if(forecast_.budget_problem(c.params(), request_.settings.budget));
+        }
+        // No rank starts a case that another has to skip.
+        team_.barrier();
+        warn_of_conditions(c, on_gpu);
+        if (on_gpu) {
+            warn_of_throttling(c);
+        }
+        benchmark_.run(c);
+        c.conclude();
+        if (const Settings& settings = request_.settings;
+            settings.fault != Fault::none && settings.fault_at >= c.measurements()) {
+            throw Skip(
+                fmt::format("nothing was injected; --inject-at goes up to {} in this case", c.measurements() - 1));
+        }
+        // A stranger may have come meanwhile. The barrier lets other ranks' fresh processes end first.
+        team_.barrier();
+        warn_of_conditions(c, on_gpu);
+    }
+
+    void merge_warnings(Result& result) {
+        std::string own;
+        for (const auto& [code, message] : result.warnings) {
+            own.append(code).append(1, '\0').append(message).append(1, '\0');
+        }
+        for (const std::string& text : team_.gather(own)) {
+            for (std::size_t at = 0; at < text.size();) {
+                const std::string code = &text[at];
+                const std::string message = &text[at + code.size() + 1];
+                result.warnings.emplace(code, message);
+                at += code.size() + message.size() + 2;
+            }
+        }
+    }
+
+    const Request& request_;
+    const Benchmark& benchmark_;
+    Team& team_;
+    std::vector<Params> plan_;
+    World world_;
+    Forecast forecast_;
+    std::uint64_t seed_;
+    std::unique_ptr<RecordWriter> records_;
+    std::unique_ptr<Table> table_;
+};
+
+// The launcher ends all ranks as soon as one exits, so none may leave before rank 0 has spoken.
+int say_once(Team& team, const std::string& message, int status) {
+    if (team.rank() == 0) {
+        fmt::print(stderr, "gpupath-bench: {}\n", message);
+    }
+    team.barrier();
+    return status;
+}
+
+int run_on_team(const Request& request, Team& team) {
+    try {
+        // Each such process is rank 0, so all would write to one file.
+        if (const std::string mismatch = launcher_problem(team.size(), request.benchmark->min_ranks);
+            !mismatch.empty()) {
+            throw Refusal(mismatch);
+        }
+        return Runner(request, team).run();
+    } catch (const Refusal& refusal) {
+        return say_once(team, refusal.what(), exit_refused);
+    } catch (const SharedFailure& failure) {
+        return say_once(team, failure.what(), exit_failed);
+    } catch (const std::exception& error) {
+        fmt::print(stderr, "gpupath-bench: rank {}: {}\n", team.rank(), error.what());
+        MPI_Abort(MPI_COMM_WORLD, exit_failed);
+        return exit_failed;
+    }
+}
+
+}  // namespace
+
+int run_program(const std::vector<Benchmark>& benchmarks, const std::function<void()>& clean_up, int argc,
+                const char* const* argv) {
+    Request request;
+    try {
+        request = parse_command_line(benchmarks, argc, argv);
+    } catch (const Refusal& refusal) {
+        Team team(request.settings.timeout);
+        return say_once(team, refusal.what(), exit_refused);
+    }
+    if (request.action == Request::Action::print) {
+        fmt::print("{}", launcher_rank() == 0 ? request.text : "");
+        return exit_ok;
+    }
+    if (request.action == Request::Action::fresh_process) {
+        return serve_fresh_process([&] {
+            const Params params = plan_cases(*request.benchmark, request.axes, 1).front();
+            return request.benchmark->fresh_process(params, request.fresh_arguments);
+        });
+    }
+    bind_before_mpi();
+    if (const std::string problem = launcher_rank() == 0 ? ucx_start_problem() : ""; !problem.empty()) {
+        fmt::print(stderr, "gpupath-bench: {}\n", problem);
+    }
+    Team team(request.settings.timeout);
+    const int status = run_on_team(request, team);
+    clean_up();
+    return status;
+}
+
+}  // namespace gpupath

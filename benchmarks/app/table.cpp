@@ -1,0 +1,168 @@
+#include "benchmarks/app/table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <set>
+
+#include "benchmarks/base/units.hpp"
+#include "benchmarks/platform/mpi_info.hpp"
+
+namespace gpupath {
+namespace {
+
+constexpr std::size_t metric_width = 19;
+constexpr std::size_t bare_width = 11;
+
+void print_line(const std::string& line) {
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+    static_cast<void>(std::fflush(stdout));
+}
+
+std::string counted(int count, const char* noun) { return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s"); }
+
+void print_machine(const Benchmark& benchmark, const World& world) {
+    const auto& gpu = world.ranks[0].gpu;
+    print_line(fmt::format("# {}: {} on {}, {}", benchmark.name, counted(world.size(), "rank"),
+                           counted(world.nodes(), "node"),
+                           gpu ? fmt::format("{} x {}", world.gpus(), gpu->name) : counted(world.gpus(), "GPU")));
+    const MpiLibrary mpi = mpi_library();
+    const std::string pml = selected_pml();
+    print_line(fmt::format("# MPI: {} ({}{})", mpi.name, mpi.bundled ? "bundled" : mpi.path,
+                           pml == "unknown" ? "" : ", pml " + pml));
+    if (mpi.bundled && std::getenv("SLURM_JOB_ID") != nullptr) {
+        print_line("# Notice: this is the bundled MPI, not the site's; load the site's and run make setup MPI=site");
+    }
+}
+
+std::vector<const Metric*> main_metrics(const Benchmark& benchmark, const Result& result) {
+    std::vector<const Metric*> metrics;
+    for (const std::string& name : benchmark.main_metrics) {
+        if (const auto metric = std::ranges::find(result.metrics, name, &Metric::name);
+            metric != result.metrics.end()) {
+            metrics.push_back(&*metric);
+        }
+    }
+    return metrics;
+}
+
+std::string title_of(const Metric& metric) { return fmt::format("{} ({})", metric.name, metric.scale.unit); }
+
+std::size_t width_of(const Metric& metric) {
+    return std::max(metric.bare() ? bare_width : metric_width, title_of(metric).size() + 2);
+}
+
+std::string cell_of(const Metric& metric) {
+    const Summary& s = metric.summary;
+    if (metric.bare()) {
+        return s.value == std::round(s.value) ? fmt::format("{:.0f}", s.value) : format_figure(s.value);
+    }
+    if (s.derived()) {
+        return fmt::format("{:.0f} {:>7}", s.value, fmt::format("{:.0f}..{:.0f}", s.ci95.low, s.ci95.high));
+    }
+    const double spread = s.value == 0 ? 0 : std::max(s.value - s.ci95.low, s.ci95.high - s.value) / s.value;
+    std::string interval =
+        fmt::format("{}{:.{}f}%", s.batches < batches_for_interval ? "~" : "+-", 100 * spread, spread < 0.1 ? 1 : 0);
+    if (s.samples < 2 || spread >= 10) {
+        interval = s.samples < 2 ? "once" : ">999%";
+    }
+    return fmt::format("{} {:>7}", format_figure(s.value), interval);
+}
+
+std::string text_of(const Result& result, const char* evidence) {
+    const auto found = result.evidence.find(evidence);
+    return found == result.evidence.end() ? "" : std::get<std::string>(found->second);
+}
+
+}  // namespace
+
+Table::Table(const Benchmark& benchmark, const World& world, const std::vector<Params>& plan) : benchmark_(benchmark) {
+    print_machine(benchmark, world);
+    std::string fixed;
+    for (const Axis& axis : benchmark.axes) {
+        std::set<std::string> values;
+        std::size_t width = axis.name.size();
+        for (const Params& params : plan) {
+            width = std::max(width, values.insert(axis.format(params.at(axis.name))).first->size());
+        }
+        if (values.size() > 1 || &axis == &benchmark.axes.back()) {
+            columns_.push_back({&axis, width + 2});
+        } else {
+            fixed += fmt::format(" --{} {}", axis.name, *values.begin());
+        }
+    }
+    print_line("#" + fixed + (fixed.empty() ? "" : ";") +
+               " medians, +- their 95% interval or ~ the range of a few samples");
+}
+
+// A new heading starts whenever the metrics change.
+void Table::print_heading_for(const Result& result) {
+    std::string heading;
+    for (const auto& [axis, width] : columns_) {
+        heading += fmt::format("{:<{}}", axis->name, width);
+    }
+    for (const Metric* metric : main_metrics(benchmark_, result)) {
+        heading += fmt::format("{:>{}}", title_of(*metric), width_of(*metric));
+    }
+    if (heading != heading_ && (result.status == Status::ok || heading_.empty())) {
+        print_line("\n" + heading);
+        heading_ = heading;
+    }
+}
+
+void Table::add(const Result& result) {
+    if (result.status == Status::skipped) {
+        ++skips_[result.reason];
+        return;
+    }
+    print_heading_for(result);
+    std::string row;
+    for (const auto& [axis, width] : columns_) {
+        row += fmt::format("{:<{}}", axis->format(result.params.at(axis->name)), width);
+    }
+    for (const Metric* metric : main_metrics(benchmark_, result)) {
+        row += fmt::format("{:>{}}", cell_of(*metric), width_of(*metric));
+    }
+    row += result.status == Status::failed ? "FAILED: " + result.reason : "";
+    // OSU leaves the user to guess how the bytes went.
+    if (const auto transport = result.evidence.find("transport"); transport != result.evidence.end()) {
+        row += "  via " + std::get<std::string>(transport->second);
+    }
+    if (const std::string verdict = text_of(result, "verdict"); !verdict.empty()) {
+        row += "  " + verdict;
+        ++verdicts_[text_of(result, "subject")][verdict];
+    }
+    if (const std::string detail = text_of(result, "detail"); !detail.empty()) {
+        row += "  (" + detail + ")";
+    }
+    for (const auto& [code, message] : result.warnings) {
+        row += "  " + code;
+        warnings_.emplace(code, message);
+    }
+    print_line(row);
+}
+
+void Table::end(const Tally& tally) const {
+    print_line("");
+    for (const auto& [subject, counts] : verdicts_) {
+        int all = 0;
+        for (const auto& [verdict, count] : counts) {
+            all += count;
+        }
+        for (const auto& [verdict, count] : counts) {
+            print_line(fmt::format("{}: {} of {}", verdict, count, counted(all, subject.c_str())));
+        }
+    }
+    for (const auto& [code, message] : warnings_) {
+        print_line(fmt::format("warning {}: {}", code, message));
+    }
+    for (const auto& [reason, count] : skips_) {
+        print_line(fmt::format("skipped {}: {}", counted(count, "case"), reason));
+    }
+    print_line(fmt::format("{} ok, {} skipped, {} failed", tally.ok, tally.skipped, tally.failed));
+}
+
+}  // namespace gpupath

@@ -1,0 +1,61 @@
+// Checked messages between two ranks.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "benchmarks/comm/exchange.hpp"
+#include "benchmarks/harness/case.hpp"
+#include "benchmarks/memory/payload.hpp"
+
+namespace gpupath {
+
+struct Window {
+    std::size_t messages;
+    std::size_t bytes;
+    bool single_buffer;
+
+    [[nodiscard]] kernels::Slots slots() const { return slots_for(single_buffer ? 1 : messages, bytes); }
+};
+
+struct Role {
+    bool sends = false;
+    bool receives = false;
+};
+
+// One rank's buffers and their data. A rank that neither sends nor receives has none.
+class Endpoint {
+  public:
+    Endpoint(const MemoryKind& kind, Window window, Role role, int rank, int peer, Tuning tuning = {});
+
+    // The whole window in the given directions.
+    [[nodiscard]] Messages messages(Role directions, bool last_iteration) const;
+    // Everything but `timed`.
+    Measurement checked_measurement();
+
+  private:
+    Window window_;
+    int rank_;
+    int peer_;
+    Tuning tuning_;
+    std::optional<Source> source_;
+    std::optional<Sink> sink_;
+};
+
+// Moves an endpoint's window, and in a batch's last iteration moves the source's other bytes. The peer makes its own at
+// the same point.
+class Mover {
+  public:
+    Mover(const Path& path, Team& team, const Endpoint& endpoint, Role directions);
+
+    void run(const Iteration& iteration, gpu::Stream& stream) { (iteration.last ? last_ : usual_)->run(stream); }
+
+  private:
+    std::unique_ptr<Exchange> usual_;
+    std::unique_ptr<Exchange> last_;
+};
+
+// One byte by MPI, which stays out of the evidence. With a peer of -1 it does nothing.
+std::unique_ptr<Exchange> acknowledgement(Team& team, int peer, bool awaits);
+
+}  // namespace gpupath

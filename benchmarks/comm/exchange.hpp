@@ -1,0 +1,138 @@
+// The ways of moving bytes between ranks.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/gpu/stream.hpp"
+#include "kernels/peer.hpp"
+
+namespace gpupath {
+
+class Case;
+class Team;
+class ThreadPool;
+
+// Runs of bytes that repeat along three axes, as the rows of a box in several fields do.
+struct Layout {
+    struct Repeat {
+        int count = 1;
+        std::ptrdiff_t stride = 0;
+    };
+
+    int run_bytes = 0;  // 0 for a message that is its whole buffer
+    std::array<Repeat, 3> repeats = {};
+
+    [[nodiscard]] bool strided() const { return run_bytes > 0; }
+};
+
+struct Message {
+    int peer;
+    Buffer buffer;
+    Layout layout = {};  // only for `direct`, which makes an MPI datatype of it
+};
+
+enum class Calls : std::uint8_t { nonblocking, persistent, neighbour };
+
+// Each path heeds those that apply to it.
+struct Tuning {
+    Calls calls = Calls::nonblocking;  // for `direct`
+    std::size_t chunk = 0;             // 0 leaves it to GPUPATH_CHUNK, and then to the path
+    ThreadPool* copiers = nullptr;     // for the CPU's copies between pageable and pinned memory
+    bool payload = true;               // or else the messages stay out of the evidence
+};
+
+// Messages between two ranks match in the order in which each lists them.
+struct Messages {
+    std::vector<Message> sends = {};
+    std::vector<Message> receives = {};
+    Tuning tuning = {};
+};
+
+// For a caller's own kernel that does the work of an exchange.
+class DeviceSide {
+  public:
+    virtual ~DeviceSide() = default;
+
+    // Where the peer wants this send.
+    [[nodiscard]] virtual std::byte* target(std::size_t send) const = 0;
+
+    struct Launch {
+        kernels::Endpoint endpoint;
+        kernels::StreamHandle stream;
+    };
+    // For one kernel that will use the endpoint this many times.
+    virtual Launch launch(gpu::Stream& stream, unsigned uses) = 0;
+};
+
+// A fixed set of messages that can be moved again and again. Both ends of a message make their exchanges in the same
+// order, and use the ones that they made together.
+class Exchange {
+  public:
+    virtual ~Exchange() = default;
+
+    // No buffer is read or written before the work already on `stream` is done.
+    virtual void start(gpu::Stream& stream) = 0;
+    // Later work on `stream` finds the received bytes in their buffers, and may change the sent ones. So may the host,
+    // once it has waited for the stream.
+    virtual void wait(gpu::Stream& stream) = 0;
+    // Both, where no other exchange is under way.
+    virtual void run(gpu::Stream& stream) {
+        start(stream);
+        wait(stream);
+    }
+    // Null unless kernels alone can move every message.
+    virtual DeviceSide* device_side() { return nullptr; }
+};
+
+// What a case is about to ask of a path.
+struct PathRequest {
+    const MemoryKind& from;
+    const MemoryKind& to;
+    const std::vector<int>& peers;  // of this rank
+};
+
+struct Path {
+    const char* name;
+    // How many host buffers stand in for each message's device buffer.
+    int host_copies;
+    // Why the path cannot join these two kinds of memory, or nothing.
+    std::string (*supports)(const MemoryKind&, const MemoryKind&);
+    std::unique_ptr<Exchange> (*make)(Team&, const Messages&);
+    // Runs on all ranks before any `make`, to skip, warn or set up.
+    void (*prepare)(Case&, const PathRequest&) = nullptr;
+    // Kernels do the work, so that the host only queues it.
+    bool queued = false;
+
+    // What exchanges need, beyond the buffers themselves, for messages of `bytes` in all.
+    [[nodiscard]] Footprint footprint(const MemoryKind& kind, double bytes) const {
+        return {.host = kind.on_device ? host_copies * bytes : 0};
+    }
+};
+
+extern const Path direct_path;
+extern const Path staged_path;
+extern const Path staged_copy_path;
+extern const Path pipelined_path;
+extern const Path ipc_path;
+extern const Path kernel_path;
+extern const Path nccl_path;
+
+const std::vector<const Path*>& paths();
+Axis path_axis();
+const Path& path_of(const Params& params);
+
+Axis chunk_axis();
+// Why --chunk is no size for a chunk, or nothing.
+std::string chunk_problem(const Params& params);
+// The size in force, which goes into the evidence.
+std::size_t chunk_for(Team& team, const Tuning& tuning, std::size_t otherwise);
+
+// Skips the case unless its path can join the two kinds. When the case ends, it records how the bytes went.
+const Path& need_path(Case& c, const MemoryKind& from, const MemoryKind& to, const std::vector<int>& peers);
+
+}  // namespace gpupath

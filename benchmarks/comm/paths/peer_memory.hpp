@@ -1,0 +1,47 @@
+// What the paths over CUDA IPC share.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "benchmarks/comm/exchange.hpp"
+
+namespace gpupath {
+
+// The far ends of some messages within a node, mapped into this process.
+class PeerMemory {
+  public:
+    // Meets the peers, who do the same. A receive's far end is mapped only if its own is not `device` memory.
+    // This rank's ends then last until every rank has left the case, and so has unmapped them.
+    PeerMemory(Team& team, const Messages& messages);
+    // Waits for the GPU before it unmaps them.
+    ~PeerMemory();
+    PeerMemory(const PeerMemory&) = delete;
+    PeerMemory& operator=(const PeerMemory&) = delete;
+
+    // Null where it is the peer that has mapped this rank's end.
+    std::vector<std::byte*> targets;
+    std::vector<std::byte*> sources;
+
+  private:
+    struct Offer;
+    std::byte* open(int peer, const Offer& offer);
+
+    Team& team_;
+    std::map<std::pair<int, std::byte*>, gpu::Memory> opened_;
+};
+
+// Skips unless some messages stay within a node, between GPUs that can reach each other.
+void admit_peers(Case& c, const PathRequest& request);
+
+// Gives the messages within the node to `make`, and the others to MPI.
+std::unique_ptr<Exchange> within_node(Team& team, const Messages& messages,
+                                      const std::function<std::unique_ptr<Exchange>(const Messages&)>& make);
+
+// For the evidence.
+const char* transport_to(const Team& team, int peer);
+
+// Why the kind cannot be shared between processes, with the cure.
+std::string unshareable(const MemoryKind& kind);
+
+}  // namespace gpupath

@@ -1,0 +1,42 @@
+// What the paths through host memory share.
+#pragma once
+
+#include <optional>
+
+#include "benchmarks/comm/exchange.hpp"
+
+namespace gpupath {
+
+// For each message in device memory a buffer of `kind`, and for the others their own.
+std::vector<Buffer> staging_buffers(const std::vector<Message>& messages, const MemoryKind& kind);
+std::string staging_problem(const MemoryKind& from, const MemoryKind& to);
+
+// Whether a send gives a later peer the same bytes as the send before it, so that they need staging only once.
+inline bool repeats(const Message& send, const Message& before) {
+    return send.peer > before.peer && send.buffer.data() == before.buffer.data() &&
+           send.buffer.bytes == before.buffer.bytes;
+}
+
+// Where an exchange's copies in its second direction go. Behind the others on one stream, they would leave half of
+// PCIe idle. A stream of their own costs an event and a wait, so it has to be asked for.
+class SecondStream {
+  public:
+    void enable() { earlier_work_.emplace(); }
+    [[nodiscard]] bool enabled() const { return earlier_work_.has_value(); }
+
+    // Its copies will follow the work that is on `main` now.
+    void follow(gpu::Stream& main) {
+        if (earlier_work_) {
+            earlier_work_->record(main);
+            earlier_work_->precede(stream_);
+        }
+    }
+    gpu::Stream& or_else(gpu::Stream& main) { return earlier_work_ ? stream_ : main; }
+    void wait() { stream_.wait(); }
+
+  private:
+    std::optional<gpu::Event> earlier_work_;
+    gpu::Stream stream_;
+};
+
+}  // namespace gpupath

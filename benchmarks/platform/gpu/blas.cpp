@@ -1,0 +1,55 @@
+#include "benchmarks/platform/gpu/blas.hpp"
+
+#include <fmt/format.h>
+
+#include "benchmarks/platform/library.hpp"
+#include "build_info.hpp"
+
+namespace gpupath::gpu {
+namespace {
+
+std::string library_name() {
+    const std::string version = toolkit_version();
+    return "libcublas.so." + version.substr(0, version.find('.'));
+}
+
+const Library& cublas() {
+    static const Library library(library_name(), build::cuda_library_directory);
+    return library;
+}
+
+void check(int status, const char* call) {
+    if (status != 0) {
+        throw std::runtime_error(
+            fmt::format("{}: {}", call, cublas().function<const char*(int)>("cublasGetStatusString")(status)));
+    }
+}
+
+}  // namespace
+
+std::string Blas::problem() {
+    return cublas().loaded() ? "" : library_name() + " was not found; add its folder to LD_LIBRARY_PATH";
+}
+
+Blas::Blas(Stream& stream) : stream_(stream) {
+    void* handle = nullptr;
+    check(cublas().function<int(void**)>("cublasCreate_v2")(&handle), "cublasCreate");
+    handle_.reset(handle, cublas().function<int(void*)>("cublasDestroy_v2"));
+    check(cublas().function<int(void*, CUstream_st*)>("cublasSetStream_v2")(handle, stream.handle()),
+          "cublasSetStream");
+}
+
+void Blas::multiply(const kernels::MatrixOperands& m) {
+    using Sgemm =
+        int(void*, int, int, int, int, int, const float*, const void*, int, const void*, int, const float*, void*, int);
+    static Sgemm* const sgemm = cublas().function<Sgemm>("cublasSgemm_v2");
+    constexpr int as_stored = 0;
+    const float one = 1;
+    const float zero = 0;
+    stream_.handle();  // marks the stream busy
+    // cuBLAS is column-major, so row-major A x B is its B x A.
+    check(sgemm(handle_.get(), as_stored, as_stored, m.n, m.rows, m.n, &one, m.b, m.n, m.a, m.n, &zero, m.c, m.n),
+          "cublasSgemm");
+}
+
+}  // namespace gpupath::gpu

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "benchmarks/platform/gpu/stream.hpp"
+#include "kernels/matrix.hpp"
+
+namespace gpupath::gpu {
+
+// cuBLAS in its default mode, which for float32 means no TF32.
+class Blas {
+  public:
+    // Why cuBLAS cannot be used, or nothing.
+    static std::string problem();
+
+    explicit Blas(Stream& stream);
+    void multiply(const kernels::MatrixOperands& m);
+
+  private:
+    Stream& stream_;
+    std::shared_ptr<void> handle_;
+};
+
+}  // namespace gpupath::gpu

@@ -1,0 +1,14 @@
+// The protocol tables for one-sided reads.
+#pragma once
+
+#include "benchmarks/platform/ucx/tables.hpp"
+
+namespace gpupath::ucx {
+
+// As `parse_tables`. A read is a fetch that nothing announces.
+std::vector<Table> parse_read_tables(const std::string& text);
+// `remote` is the memory type that is read.
+std::optional<Choice> follow_read(const Side& reader, const std::string& remote, const std::string& scope,
+                                  std::size_t bytes);
+
+}  // namespace gpupath::ucx

@@ -1,0 +1,12 @@
+# A line for each folder, in the order of `gpupath-bench list`.
+add_suite(matrix)
+add_suite(transfer)
+add_suite(p2p)
+add_suite(halo)
+add_suite(pairs)
+add_suite(control)
+add_suite(syscalls)
+add_suite(fanout)
+add_suite(camera)
+add_suite(recording record playback)
+add_suite(probe)

@@ -1,0 +1,202 @@
+#include <array>
+#include <memory>
+
+#include "benchmarks/base/thread_pool.hpp"
+#include "benchmarks/harness/conditions.hpp"
+#include "benchmarks/memory/evidence.hpp"
+#include "benchmarks/memory/payload.hpp"
+#include "benchmarks/memory/scheme.hpp"
+#include "benchmarks/suites/transfer/transfer.hpp"
+
+namespace gpupath::transfer {
+namespace {
+
+// A copy this long hides the wait at its end, so that queueing copies would give the same rate.
+constexpr double long_copy_seconds = 2e-3;
+
+struct Ends {
+    const MemoryKind* from;
+    const MemoryKind* to;
+};
+
+std::vector<Ends> ends_of(const Params& params) {
+    const std::string& direction = params.word("direction");
+    const MemoryKind* memory = &memory_kind(params.word("memory"));
+    if (direction == "d2d" || direction == "h2h") {
+        return {{memory, memory}};
+    }
+    const MemoryKind* host = memory->on_device ? &pageable_memory : memory;
+    const MemoryKind* device = memory->on_device ? memory : &device_memory;
+    if (direction == "both") {
+        return {{host, device}, {device, host}};
+    }
+    return {direction == "h2d" ? Ends{host, device} : Ends{device, host}};
+}
+
+// One direction's copy.
+class OneWayCopy {
+  public:
+    OneWayCopy(const Params& params, Ends ends)
+        : source_(*ends.from, slots_for(1, params.size("bytes"))),
+          sink_(*ends.to, slots_for(1, params.size("bytes"))),
+          from_{source_.slot(0, false), source_.slot(0, true)},
+          to_(sink_.slot(0)),
+          by_engine_(params.word("method") == "engine"),
+          by_cpu_(params.word("method") == "cpu"),
+          stores_(stores_of(params)),
+          pool_(params.integer("threads")) {}
+
+    void prepare(std::uint64_t seed) {
+        source_.fill(seed);
+        sink_.poison(seed);
+    }
+
+    void start(bool last_iteration) {
+        const Buffer& from = from_.at(last_iteration ? 1 : 0);
+        if (by_engine_) {
+            stream_.copy(to_.data(), from.data(), to_.bytes);
+        } else if (by_cpu_) {
+            pool_.split(0, to_.bytes, 64, [&](std::size_t begin, std::size_t end) {
+                if (from.kind->on_device || to_.kind->on_device) {
+                    kernels::host_io().copy(to_.host + begin, from.host + begin, end - begin, stores_);
+                } else {
+                    kernels::cpu_bytes().copy(to_.host + begin, from.host + begin, end - begin, nullptr);
+                }
+            });
+        } else {
+            kernels::cuda_bytes().copy(to_.device, from.device, to_.bytes, stream_.handle());
+        }
+    }
+
+    // This leg's `finish` then waits for both.
+    void start_in_one_kernel_with(const OneWayCopy& other, bool last_iteration) {
+        const auto ends = [&](const OneWayCopy& direction) {
+            return kernels::CopyEnds{direction.to_.device, direction.from_.at(last_iteration ? 1 : 0).device};
+        };
+        kernels::cuda_bytes().copy_two(ends(*this), ends(other), to_.bytes, stream_.handle());
+    }
+
+    void finish() {
+        stream_.wait();
+        if (by_cpu_ && to_.kind->on_device) {
+            await_writes(to_);
+        }
+    }
+
+    Sink& sink() { return sink_; }
+
+  private:
+    Source source_;
+    Sink sink_;
+    std::array<Buffer, 2> from_;
+    Buffer to_;
+    bool by_engine_;
+    bool by_cpu_;
+    kernels::Stores stores_;
+    gpu::Stream stream_;
+    ThreadPool pool_;
+};
+
+class Copier {
+  public:
+    explicit Copier(Case& c)
+        : rank_(c.rank()), by_kernel_(c.params().word("method") == "kernel"), sides_(host_threads(c)) {
+        for (const Ends& ends : ends_of(c.params())) {
+            directions_.push_back(std::make_unique<OneWayCopy>(c.params(), ends));
+        }
+        if (threaded_ = host_threads(c) > 1; threaded_) {
+            sides_.run([index = c.gpu_index()](int /*thread*/) { gpu::runtime().select(index); });
+        }
+    }
+
+    // Queued copies are awaited only at the end of a sample.
+    Measurement measurement(bool queued) {
+        Measurement work;
+        work.prepare = [this](const Batch& batch) {
+            for (std::size_t direction = 0; direction < directions_.size(); ++direction) {
+                directions_[direction]->prepare(seed(batch, direction));
+            }
+        };
+        work.timed = [this, queued](const Iteration& iteration) {
+            copy(iteration.last, !queued || iteration.ends_sample);
+        };
+        work.check = [this](const Batch& batch) {
+            std::string wrong;
+            for (std::size_t direction = 0; direction < directions_.size() && wrong.empty(); ++direction) {
+                wrong = directions_[direction]->sink().check(seed(batch, direction));
+            }
+            return wrong;
+        };
+        work.corrupt = [this] { directions_.back()->sink().corrupt(); };
+        work.share_of_budget = 0.5;
+        work.least_sample_seconds = queued ? queued_sample_seconds : work.least_sample_seconds;
+        return work;
+    }
+
+  private:
+    // A copy of pageable memory or by the CPU holds its thread, so two at once need two.
+    static int host_threads(const Case& c) {
+        const bool holds = c.params().word("memory") != pinned_memory.name;
+        const int threads = holds && c.params().word("direction") == "both" ? 2 : 1;
+        c.need_threads(threads * c.params().integer("threads"));
+        return threads;
+    }
+
+    [[nodiscard]] std::uint64_t seed(const Batch& batch, std::size_t direction) const {
+        return seed_for(batch, 2 * rank_ + static_cast<int>(direction));
+    }
+
+    void copy(bool last_iteration, bool finish) {
+        if (threaded_) {
+            sides_.run([&](int direction) {
+                directions_[direction]->start(last_iteration);
+                if (finish) {
+                    directions_[direction]->finish();
+                }
+            });
+            return;
+        }
+        if (by_kernel_ && directions_.size() == 2) {
+            directions_[0]->start_in_one_kernel_with(*directions_[1], last_iteration);
+        } else {
+            for (const auto& direction : directions_) {
+                direction->start(last_iteration);
+            }
+        }
+        for (std::size_t direction = 0; finish && direction < directions_.size(); ++direction) {
+            directions_[direction]->finish();
+        }
+    }
+
+    int rank_;
+    bool by_kernel_;
+    bool threaded_ = false;
+    std::vector<std::unique_ptr<OneWayCopy>> directions_;
+    ThreadPool sides_;
+};
+
+}  // namespace
+
+Footprint copy_footprint(const Params& params) {
+    Footprint need;
+    for (const Ends& ends : ends_of(params)) {
+        need += ends.from->footprint(static_cast<double>(params.number("bytes")));
+        need += ends.to->footprint(static_cast<double>(params.number("bytes")));
+    }
+    return need;
+}
+
+void run_copy(Case& c) {
+    const Params& params = c.params();
+    need_memory(c, {&memory_kind(params.word("memory"))});
+    works_on_gpu(c, params.word("direction") != "h2h");
+    Copier copier(c);
+
+    const Timing single = c.measure(copier.measurement(false));
+    c.report("latency", single.whole, microseconds());
+    const Timing queued = single.longest_iteration > long_copy_seconds ? single : c.measure(copier.measurement(true));
+    const double bytes = static_cast<double>(params.number("bytes")) * static_cast<double>(ends_of(params).size());
+    report_bandwidth(c, queued, bytes, {params.word("direction")});
+}
+
+}  // namespace gpupath::transfer

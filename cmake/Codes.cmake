@@ -1,0 +1,16 @@
+# Writes codes.hpp: a constant for each code of codes.json, so that a code that is not listed there does not compile.
+set(codes_file ${PROJECT_SOURCE_DIR}/analysis/gpupath/records/codes.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${codes_file})
+file(READ ${codes_file} codes)
+
+foreach(group warnings skips failures)
+  string(JSON count LENGTH "${codes}" ${group})
+  math(EXPR last "${count} - 1")
+  foreach(index RANGE ${last})
+    string(JSON code MEMBER "${codes}" ${group} ${index})
+    string(REPLACE - _ constant ${code})
+    string(APPEND ${group}_constants "    ${constant},\n")
+    string(APPEND ${group}_names "\"${code}\", ")
+  endforeach()
+endforeach()
+configure_file(${PROJECT_SOURCE_DIR}/benchmarks/base/codes.hpp.in benchmarks/codes.hpp @ONLY)
