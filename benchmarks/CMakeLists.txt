@@ -49,20 +49,20 @@ add_registry(gpupath_comm paths HEADER comm/exchange.hpp TYPE "const Path*"
 
 add_part(gpupath_realtime realtime gpupath_comm)
 
-add_library(gpupath_suites INTERFACE)
+add_library(gpupath_suites STATIC)
 add_subdirectory(suites)
+get_property(benchmarks GLOBAL PROPERTY gpupath_benchmarks)
+add_registry(gpupath_suites benchmarks HEADER suites/benchmarks.hpp TYPE Benchmark
+  DECLARATION "Benchmark %_benchmark()" ENTRY "%_benchmark()"
+  NAMES ${benchmarks})
 target_compile_options(gpupath_suite_recording PRIVATE -idirafter${GPUPATH_XXHASH_INCLUDE_DIR})
 if(with_cuda)
   target_link_libraries(gpupath_platform PRIVATE CUDA::cudart_static)
   target_link_libraries(gpupath_suite_syscalls PRIVATE CUDA::cudart_static)
 endif()
 
-add_part(gpupath_app app gpupath_suites gpupath_realtime)
+add_part(gpupath_app app gpupath_suites)
 target_link_libraries(gpupath_app PRIVATE CLI11::CLI11)
-get_property(benchmarks GLOBAL PROPERTY gpupath_benchmarks)
-add_registry(gpupath_app benchmarks HEADER app/benchmarks.hpp TYPE Benchmark
-  DECLARATION "Benchmark %_benchmark()" ENTRY "%_benchmark()"
-  NAMES ${benchmarks})
 
 add_executable(gpupath-bench app/main.cpp)
 target_link_libraries(gpupath-bench PRIVATE gpupath_app)

@@ -25,7 +25,7 @@ endfunction()
 # The folder `name` defines NAME_benchmark(), or one such function for each further argument.
 function(add_suite name)
   add_part(gpupath_suite_${name} ${name} gpupath_realtime)
-  target_link_libraries(gpupath_suites INTERFACE gpupath_suite_${name})
+  target_link_libraries(gpupath_suites PUBLIC gpupath_suite_${name})
   if(NOT ARGN)
     set(ARGN ${name})
   endif()

@@ -6,6 +6,8 @@
 #include <array>
 #include <csignal>
 
+#include "benchmarks/base/errors.hpp"
+
 namespace gpupath {
 namespace {
 
@@ -35,19 +37,21 @@ void report_signal(int signal, siginfo_t* info, void* /*context*/) {
 }  // namespace
 
 CrashReporter::CrashReporter(int rank, const std::string& activity, bool on_gpu) {
-    constexpr const char* outcome = "The run is incomplete, and the cases before it are kept.";
+    constexpr const char* outcome = "so the run is incomplete, and the cases before it are kept";
+    constexpr const char* gpu_cure =
+        "the usual cause is a device pointer in an MPI that is not CUDA-aware; gpupath doctor finds the cure, and the "
+        "staged paths need none";
     for (Handled& each : handled) {
         if (each.signal != SIGTERM) {
-            each.message = fmt::format(
-                "gpupath-bench: rank {} crashed in {}. {}{}\n", rank, activity, outcome,
-                on_gpu ? " The usual cause is a device pointer in an MPI that is not CUDA-aware; gpupath doctor finds "
-                         "the cure, and the staged paths need none."
-                       : "");
+            each.message =
+                last_lines({FailureCode::crashed, fmt::format("rank {} crashed in {}, {}", rank, activity, outcome),
+                            on_gpu ? gpu_cure : ""});
         } else if (rank < 2) {  // whichever rank was lost, one of these is left
-            each.message = fmt::format(
-                "gpupath-bench: rank {} was told to end in {}, as happens when another rank dies or the job's time "
-                "is up. {}\n",
-                rank, activity, outcome);
+            each.message = last_lines(
+                {FailureCode::stopped,
+                 fmt::format(
+                     "rank {} was told to end in {}, as happens when another rank dies or the job's time is up, {}",
+                     rank, activity, outcome)});
         }
         struct sigaction action = {};
         action.sa_sigaction = report_signal;

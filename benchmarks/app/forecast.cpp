@@ -22,7 +22,7 @@ void Forecast::observe(const Params& params, double iteration_seconds) {
                                  iteration_seconds};
 }
 
-std::string Forecast::budget_problem(const Params& params, double budget_seconds) const {
+MaybeSkip Forecast::budget_problem(const Params& params, double budget_seconds) const {
     const Axis& axis = benchmark_.axes.back();
     const auto found = latest_.find(curve_of(params));
     if (found == latest_.end() || found->second.cost == 0) {
@@ -35,10 +35,11 @@ std::string Forecast::budget_problem(const Params& params, double budget_seconds
         (before.seconds < significant_seconds && growth > most_trusted_growth)) {
         return {};
     }
-    return fmt::format(
-        "one sample would take about {:.2g} s, predicted from --{} {}, and the budget is {} s; "
-        "raise --budget",
-        seconds, axis.name, axis.format(before.size), budget_seconds);
+    return SkipReason{
+        SkipCode::over_budget,
+        fmt::format("one sample would take about {:.2g} s, predicted from --{} {}, and the budget is {} s", seconds,
+                    axis.name, axis.format(before.size), budget_seconds),
+        "raise --budget"};
 }
 
 }  // namespace gpupath

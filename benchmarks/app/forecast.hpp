@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/harness/benchmark.hpp"
 
 namespace gpupath {
@@ -13,8 +14,8 @@ class Forecast {
     explicit Forecast(const Benchmark& benchmark) : benchmark_(benchmark) {}
 
     void observe(const Params& params, double iteration_seconds);
-    // Why this case is too slow for the budget, or nothing.
-    [[nodiscard]] std::string budget_problem(const Params& params, double budget_seconds) const;
+    // Why this case is too slow for the budget, if it is.
+    [[nodiscard]] MaybeSkip budget_problem(const Params& params, double budget_seconds) const;
 
   private:
     struct Point {

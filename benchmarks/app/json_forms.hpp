@@ -2,6 +2,7 @@
 #pragma once
 
 #include "benchmarks/base/json.hpp"
+#include "benchmarks/harness/benchmark.hpp"
 #include "benchmarks/platform/gpu/runtime.hpp"
 #include "benchmarks/platform/mpi_info.hpp"
 
@@ -14,5 +15,8 @@ inline Json json_of(const gpu::Device& device) {
 inline Json json_of(const MpiLibrary& mpi) {
     return {{"library", mpi.name}, {"path", mpi.path}, {"bundled", mpi.bundled}};
 }
+
+// A benchmark's definition: all that other programs need to know about it.
+Json json_of(const Benchmark& benchmark);
 
 }  // namespace gpupath

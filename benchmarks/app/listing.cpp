@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "benchmarks/app/json_forms.hpp"
 #include "benchmarks/platform/gpu/nccl.hpp"
 #include "benchmarks/platform/ucx/library.hpp"
@@ -16,6 +18,9 @@ Json json_of(const std::vector<Axis>& axes) {
         Json entry = {{"name", axis.name}, {"help", axis.help}, {"defaults", Json::array()}};
         for (const Value& value : axis.parse(axis.defaults)) {
             entry["defaults"].push_back(gpupath::json_of(value));
+        }
+        if (!axis.usual.empty()) {
+            entry["usual"] = gpupath::json_of(axis.parse(axis.usual).front());
         }
         if (axis.kind != Axis::Kind::plain) {
             entry["kind"] = axis.kind == Axis::Kind::time ? "time" : "text";
@@ -32,6 +37,18 @@ Json json_of(const std::vector<Axis>& axes) {
 }
 
 }  // namespace
+
+Json json_of(const Benchmark& benchmark) {
+    constexpr std::array ranks_names{"one", "pair", "per-gpu"};
+    return {{"name", benchmark.name},
+            {"summary", benchmark.summary},
+            {"min_ranks", benchmark.min_ranks},
+            {"ranks", ranks_names.at(static_cast<std::size_t>(benchmark.ranks))},
+            {"axes", json_of(benchmark.axes)},
+            {"size_axis", benchmark.axes.back().name},
+            {"options", json_of(benchmark.options)},
+            {"main_metrics", benchmark.main_metrics}};
+}
 
 std::string describe(const Axis& axis) {
     if (axis.kind == Axis::Kind::text) {
@@ -61,8 +78,12 @@ std::string list_as_json(const std::vector<Benchmark>& benchmarks) {
                  {"driver", inventory.driver_version},
                  {"ucx", ucx::version()},
                  {"nccl", inventory.devices.empty() ? "" : gpu::Nccl::version()},
-                 {"gpu_problem", inventory.problem},
+                 {"gpu_problem", inventory.problem ? inventory.problem->text() : ""},
+                 {"no_gpu", nullptr},
                  {"gpus", Json::array()}};
+    if (const MaybeSkip& problem = inventory.problem) {
+        list["no_gpu"] = {{"code", name_of(problem->code)}, {"cause", problem->cause}, {"cure", problem->cure}};
+    }
     list["mpi"]["launcher"] = build::mpi_launcher;
     for (const gpu::Device& device : inventory.devices) {
         list["gpus"]
@@ -73,12 +94,7 @@ std::string list_as_json(const std::vector<Benchmark>& benchmarks) {
                      {"peers", device.peers}});
     }
     for (const Benchmark& benchmark : benchmarks) {
-        list["benchmarks"].push_back({{"name", benchmark.name},
-                                      {"summary", benchmark.summary},
-                                      {"min_ranks", benchmark.min_ranks},
-                                      {"axes", json_of(benchmark.axes)},
-                                      {"options", json_of(benchmark.options)},
-                                      {"main_metrics", benchmark.main_metrics}});
+        list["benchmarks"].push_back(json_of(benchmark));
     }
     return to_text(list, 2) + "\n";
 }

@@ -61,11 +61,20 @@ Json run_json(const Request& request, const World& world, const std::string& run
                    {"environment", recorded_environment()}};
     record["mpi"]["pml"] = selected_pml();
     // With no GPU, an MPI that was built for CUDA says no as well.
-    record["mpi"]["cuda_aware"] = world.ranks[0].gpu ? Json(cuda_awareness_problem().empty()) : Json();
+    record["mpi"]["cuda_aware"] = world.ranks[0].gpu ? Json(!cuda_awareness_problem()) : Json();
     for (const Placement& rank : world.ranks) {
         record["ranks"].push_back(placement_json(rank));
     }
     return record;
+}
+
+bool needs_gpu(const Benchmark& benchmark, const Params& params, int ranks) {
+    for (int rank = 0; rank < ranks; ++rank) {
+        if (benchmark.footprint(params, ranks, rank).needs_gpu) {
+            return true;
+        }
+    }
+    return false;
 }
 
 Json metric_json(const Metric& metric, int ranks) {
@@ -106,6 +115,9 @@ Json metric_json(const Metric& metric, int ranks) {
     for (const auto& [name, columns] : metric.arrays) {
         entry[name] = columns;
     }
+    if (metric.scale.bytes) {
+        entry["bytes"] = *metric.scale.bytes;
+    }
     if (const Ceiling& ceiling = metric.scale.ceiling; !ceiling.direction.empty()) {
         entry["ceiling"] = {{"direction", ceiling.direction}, {"factor", ceiling.factor}};
     }
@@ -127,7 +139,9 @@ RecordWriter::RecordWriter(const Request& request, const World& world, const std
         cases.push_back(object_of(params.entries()));
     }
     write(line_of("run", run_, run_json(request, world, run_)) +
-          line_of("plan", run_, {{"benchmark", request.benchmark->name}, {"cases", cases}}));
+          line_of(
+              "plan", run_,
+              {{"benchmark", request.benchmark->name}, {"definition", json_of(*request.benchmark)}, {"cases", cases}}));
 }
 
 void RecordWriter::add(const Result& result) {
@@ -136,8 +150,11 @@ void RecordWriter::add(const Result& result) {
                    {"params", object_of(result.params.entries())},
                    {"status", name_of(result.status)}};
     if (result.status != Status::ok) {
-        record["reason"] = result.reason;
+        const Reason<std::string>& reason = result.reason;
+        record.update(
+            {{"reason", reason.text()}, {"code", reason.code}, {"cause", reason.cause}, {"cure", reason.cure}});
     }
+    record["needs_gpu"] = needs_gpu(*request_.benchmark, result.params, world_.size());
     record["verified"] = result.status == Status::ok;
     record["metrics"] = Json::object();
     for (const Metric& metric : result.metrics) {

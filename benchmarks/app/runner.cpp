@@ -9,6 +9,8 @@
 #include "benchmarks/app/forecast.hpp"
 #include "benchmarks/app/records.hpp"
 #include "benchmarks/app/table.hpp"
+#include "benchmarks/base/json.hpp"
+#include "benchmarks/comm/exchange.hpp"
 #include "benchmarks/harness/binding.hpp"
 #include "benchmarks/harness/case.hpp"
 #include "benchmarks/harness/conditions.hpp"
@@ -34,7 +36,18 @@ void together(Team& team, Step step) {
     }
 }
 
-// Every rank knows of it.
+// The reason of the lowest rank that has one, as the records hold it. Collective.
+template <class Code>
+std::optional<Reason<std::string>> first_reason(Team& team, const std::optional<Reason<Code>>& own) {
+    const std::string text = team.first_of(own ? to_text(pack(*own)) : "");
+    if (text.empty()) {
+        return {};
+    }
+    const auto [code, cause, cure] = unpack<Code>(Json::parse(text));
+    return Reason<std::string>{name_of(code), cause, cure};
+}
+
+// An error outside any case, which all ranks throw together.
 struct SharedFailure : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
@@ -101,26 +114,28 @@ class Runner {
         Result result{params};
         seed_ = kernels::mix(seed_ + 1);
         Case c(benchmark_, request_.settings, team_, world_, result, seed_);
-        std::string skip;
-        std::string failure;
+        MaybeSkip skip;
+        std::optional<FailureReason> failure;
         bool early = true;
         try {
             attempt(c);
             early = false;
         } catch (const PeerStopped&) {  // NOLINT(bugprone-empty-catch): the peer gives the reason
         } catch (const Skip& error) {
-            skip = error.what();
+            skip = error.reason();
         } catch (const std::exception& error) {
-            failure = fmt::format("rank {} on {}: {}", team_.rank(), world_.ranks[team_.rank()].host, error.what());
+            failure = reason_of(error);
+            failure->cause =
+                fmt::format("rank {} on {}: {}", team_.rank(), world_.ranks[team_.rank()].host, failure->cause);
             team_.watchdog().doing(fmt::format("{}, which failed ({})", name, error.what()));
         }
         team_.leave_case(early);
 
-        if (failure = team_.first_of(failure); !failure.empty()) {
-            return {params, Status::failed, failure};
+        if (const auto first = first_reason(team_, failure)) {
+            return {params, Status::failed, *first};
         }
-        if (skip = team_.first_of(skip); !skip.empty()) {
-            return {params, Status::skipped, skip};
+        if (const auto first = first_reason(team_, skip)) {
+            return {params, Status::skipped, *first};
         }
         merge_warnings(result);
         forecast_.observe(params, c.longest_iteration());
@@ -129,7 +144,7 @@ class Runner {
 
     void attempt(Case& c) {
         const bool on_gpu = benchmark_.footprint(c.params(), c.ranks(), c.rank()).needs_gpu;
-        skip_if(on_gpu && !world_.ranks[c.rank()].gpu ? world_.gpu_problem() : "");
+        skip_if(on_gpu && !world_.ranks[c.rank()].gpu ? world_.gpu_problem() : MaybeSkip());
         if (request_.settings.may_leave_out(c.params())) {
             skip_if(forecast_.budget_problem(c.params(), request_.settings.budget));
         }
@@ -143,8 +158,8 @@ class Runner {
         c.conclude();
         if (const Settings& settings = request_.settings;
             settings.fault != Fault::none && settings.fault_at >= c.measurements()) {
-            throw Skip(
-                fmt::format("nothing was injected; --inject-at goes up to {} in this case", c.measurements() - 1));
+            throw Skip(SkipCode::not_injected, "nothing was injected",
+                       fmt::format("--inject-at goes up to {} in this case", c.measurements() - 1));
         }
         // A stranger may have come meanwhile. The barrier lets other ranks' fresh processes end first.
         team_.barrier();
@@ -178,12 +193,26 @@ class Runner {
 };
 
 // The launcher ends all ranks as soon as one exits, so none may leave before rank 0 has spoken.
-int say_once(Team& team, const std::string& message, int status) {
+int print_once(Team& team, const std::string& lines, int status) {
     if (team.rank() == 0) {
-        fmt::print(stderr, "gpupath-bench: {}\n", message);
+        fmt::print(stderr, "{}", lines);
     }
     team.barrier();
     return status;
+}
+
+int refuse(Team& team, const Refusal& refusal) {
+    return print_once(team, fmt::format("gpupath-bench: {}\n", refusal.what()), exit_refused);
+}
+
+// Frees what the cases shared, while MPI and CUDA are still there.
+void close_paths_and_memory() {
+    for (const Path* path : paths()) {
+        path->close();
+    }
+    for (const MemoryKind* kind : memory_kinds()) {
+        kind->close();
+    }
 }
 
 int run_on_team(const Request& request, Team& team) {
@@ -195,11 +224,12 @@ int run_on_team(const Request& request, Team& team) {
         }
         return Runner(request, team).run();
     } catch (const Refusal& refusal) {
-        return say_once(team, refusal.what(), exit_refused);
+        return refuse(team, refusal);
     } catch (const SharedFailure& failure) {
-        return say_once(team, failure.what(), exit_failed);
+        return print_once(team, last_lines(reason_of(failure)), exit_failed);
     } catch (const std::exception& error) {
-        fmt::print(stderr, "gpupath-bench: rank {}: {}\n", team.rank(), error.what());
+        const auto [code, cause, cure] = reason_of(error);
+        fmt::print(stderr, "{}", last_lines({code, fmt::format("rank {}: {}", team.rank(), cause), cure}));
         MPI_Abort(MPI_COMM_WORLD, exit_failed);
         return exit_failed;
     }
@@ -207,14 +237,13 @@ int run_on_team(const Request& request, Team& team) {
 
 }  // namespace
 
-int run_program(const std::vector<Benchmark>& benchmarks, const std::function<void()>& clean_up, int argc,
-                const char* const* argv) {
+int run_program(const std::vector<Benchmark>& benchmarks, int argc, const char* const* argv) {
     Request request;
     try {
         request = parse_command_line(benchmarks, argc, argv);
     } catch (const Refusal& refusal) {
         Team team(request.settings.timeout);
-        return say_once(team, refusal.what(), exit_refused);
+        return refuse(team, refusal);
     }
     if (request.action == Request::Action::print) {
         fmt::print("{}", launcher_rank() == 0 ? request.text : "");
@@ -232,7 +261,7 @@ int run_program(const std::vector<Benchmark>& benchmarks, const std::function<vo
     }
     Team team(request.settings.timeout);
     const int status = run_on_team(request, team);
-    clean_up();
+    close_paths_and_memory();
     return status;
 }
 

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "benchmarks/base/units.hpp"
+#include "benchmarks/base/wording.hpp"
 #include "benchmarks/platform/mpi_info.hpp"
 
 namespace gpupath {
@@ -21,8 +22,6 @@ void print_line(const std::string& line) {
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
     static_cast<void>(std::fflush(stdout));
 }
-
-std::string counted(int count, const char* noun) { return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s"); }
 
 void print_machine(const Benchmark& benchmark, const World& world) {
     const auto& gpu = world.ranks[0].gpu;
@@ -115,7 +114,7 @@ void Table::print_heading_for(const Result& result) {
 
 void Table::add(const Result& result) {
     if (result.status == Status::skipped) {
-        ++skips_[result.reason];
+        ++skips_[result.reason.text()];
         return;
     }
     print_heading_for(result);
@@ -126,7 +125,7 @@ void Table::add(const Result& result) {
     for (const Metric* metric : main_metrics(benchmark_, result)) {
         row += fmt::format("{:>{}}", cell_of(*metric), width_of(*metric));
     }
-    row += result.status == Status::failed ? "FAILED: " + result.reason : "";
+    row += result.status == Status::failed ? "FAILED: " + result.reason.text() : "";
     // OSU leaves the user to guess how the bytes went.
     if (const auto transport = result.evidence.find("transport"); transport != result.evidence.end()) {
         row += "  via " + std::get<std::string>(transport->second);

@@ -23,6 +23,8 @@ struct Axis {
     std::int64_t min = 1;
     std::int64_t max = 1;
     Kind kind = Kind::plain;
+    // The value that labels need not mention, as on the command line. Records from before the axis existed mean it too.
+    std::string usual = {};
 
     // Reads a list such as a,b or 0,8:4M, dropping repeats. Throws a Refusal that names the flag.
     [[nodiscard]] std::vector<Value> parse(std::string_view text) const;

@@ -6,8 +6,9 @@
 #include "benchmarks/base/units.hpp"
 #include "benchmarks/comm/route.hpp"
 #include "benchmarks/harness/case.hpp"
-#include "benchmarks/memory/evidence.hpp"
+#include "benchmarks/memory/buffer.hpp"
 #include "benchmarks/platform/host_info.hpp"
+#include "benchmarks/platform/mpi_setup.hpp"
 
 namespace gpupath {
 namespace {
@@ -41,7 +42,8 @@ Axis chunk_axis() {
             .help = "Bytes staged at a time, where a path does so; 0 is GPUPATH_CHUNK or the path's choice",
             .defaults = "0",
             .min = 0,
-            .max = most_chunk};
+            .max = most_chunk,
+            .usual = "0"};
 }
 
 std::string chunk_problem(const Params& params) {
@@ -63,10 +65,10 @@ const Path& need_path(Case& c, const MemoryKind& from, const MemoryKind& to, con
         path.prepare(c, request);
     }
     if (const std::string problem = pml_problem(); !problem.empty()) {
-        c.warn("wrong-pml", problem);
+        c.warn(Warning::wrong_pml, problem);
     }
     if (const std::string problem = memlock_problem(lockable_bytes(), has_rdma_device()); !problem.empty()) {
-        c.warn("low-memlock", "on " + c.world().ranks[c.rank()].host + " " + problem);
+        c.warn(Warning::low_memlock, "on " + c.world().ranks[c.rank()].host + " " + problem);
     }
     c.at_end([&c, &path, &from, &to, peers] { record_route(c, path, {from, to, peers}); });
     return path;

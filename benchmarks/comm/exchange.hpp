@@ -33,14 +33,14 @@ struct Layout {
 struct Message {
     int peer;
     Buffer buffer;
-    Layout layout = {};  // only for `direct`, which makes an MPI datatype of it
+    Layout layout = {};  // only for a path that `passes_to_mpi`
 };
 
 enum class Calls : std::uint8_t { nonblocking, persistent, neighbour };
 
 // Each path heeds those that apply to it.
 struct Tuning {
-    Calls calls = Calls::nonblocking;  // for `direct`
+    Calls calls = Calls::nonblocking;  // for a path that `passes_to_mpi`
     std::size_t chunk = 0;             // 0 leaves it to GPUPATH_CHUNK, and then to the path
     ThreadPool* copiers = nullptr;     // for the CPU's copies between pageable and pinned memory
     bool payload = true;               // or else the messages stay out of the evidence
@@ -96,17 +96,32 @@ struct PathRequest {
     const std::vector<int>& peers;  // of this rank
 };
 
+// Code that uses a path asks these members, and never which path it has. benchmarks/CMakeLists.txt lists the paths.
 struct Path {
     const char* name;
-    // How many host buffers stand in for each message's device buffer.
+    // How many host buffers each message in device memory passes through.
     int host_copies;
-    // Why the path cannot join these two kinds of memory, or nothing.
-    std::string (*supports)(const MemoryKind&, const MemoryKind&);
+    // Why the path cannot join these two kinds of memory, if it cannot.
+    MaybeSkip (*supports)(const MemoryKind&, const MemoryKind&);
     std::unique_ptr<Exchange> (*make)(Team&, const Messages&);
     // Runs on all ranks before any `make`, to skip, warn or set up.
     void (*prepare)(Case&, const PathRequest&) = nullptr;
+    // Runs after the last case, to free what the cases shared.
+    void (*close)() = [] {};
+
     // Kernels do the work, so that the host only queues it.
     bool queued = false;
+    // Its exchanges within a node have a DeviceSide.
+    bool has_device_side = false;
+    // It hands the buffers themselves to MPI, and so takes a strided Layout and any Tuning::calls.
+    bool passes_to_mpi = false;
+    // It cuts every message into pieces of Tuning::chunk.
+    bool chunked = false;
+    // Between host and device memory, the rank with the host memory starts the GPU's copies. Where the copy engine
+    // cannot reach that memory, Tuning::copiers pass it through pinned pieces of Tuning::chunk.
+    bool host_end_copies = false;
+
+    [[nodiscard]] bool stages() const { return host_copies > 0; }
 
     // What exchanges need, beyond the buffers themselves, for messages of `bytes` in all.
     [[nodiscard]] Footprint footprint(const MemoryKind& kind, double bytes) const {
@@ -116,11 +131,6 @@ struct Path {
 
 extern const Path direct_path;
 extern const Path staged_path;
-extern const Path staged_copy_path;
-extern const Path pipelined_path;
-extern const Path ipc_path;
-extern const Path kernel_path;
-extern const Path nccl_path;
 
 const std::vector<const Path*>& paths();
 Axis path_axis();

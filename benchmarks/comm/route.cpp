@@ -79,9 +79,9 @@ ucx::Side side_of(const Json& gathered, const MessageEnd& end) {
     const MemoryKind& kind = memory_kind(end.memory);
     ucx::Side side{ucx::parse_tables(gathered.at("heard")), kind.on_device ? "cuda" : "host", end.flag,
                    ucx::parse_tables(gathered.at("held"))};
-    // UCX calls stream-ordered memory managed where it cannot share it, and there is no other managed memory here.
-    if (&kind == &async_memory && std::ranges::count(side.tables, "cuda-managed", &ucx::Table::local) > 0) {
-        side.memory = "cuda-managed";
+    if (kind.other_ucx_type != nullptr &&
+        std::ranges::count(side.tables, kind.other_ucx_type, &ucx::Table::local) > 0) {
+        side.memory = kind.other_ucx_type;
     }
     side.memory = end.derived ? "generic" : side.memory;
     return side;
@@ -152,9 +152,10 @@ void record_route(Case& c, const Path& path, const PathRequest& request) {
         protocols.insert(choice.protocol);
         lanes.insert(choice.lanes);
         if (on_device && choice.through_host_buffer) {
-            c.warn("host-staged", fmt::format("MPI passed {} of device data through a host buffer ({}); compare the "
-                                              "other paths, or try gpupath tune",
-                                              format_bytes(static_cast<double>(example.end.bytes)), choice.protocol));
+            c.warn(Warning::host_staged,
+                   fmt::format("MPI passed {} of device data through a host buffer ({}); compare the "
+                               "other paths, or try gpupath tune",
+                               format_bytes(static_cast<double>(example.end.bytes)), choice.protocol));
         }
     }
     lanes.erase("");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,9 @@ struct Footprint {
     }
 };
 
+// How many ranks a launcher starts unless it is told otherwise. `per_gpu` is at least 2.
+enum class Ranks : std::uint8_t { one, pair, per_gpu };
+
 struct Benchmark {
     std::string name;
     std::string summary;
@@ -33,6 +37,7 @@ struct Benchmark {
     // The columns of the table, and ReFrame's performance variables.
     std::vector<std::string> main_metrics;
     int min_ranks = 1;
+    Ranks ranks = min_ranks > 1 ? Ranks::pair : Ranks::one;
     bool listed = true;
 
     // Sets axes that play no part in this combination to a fixed value, so that repeats can be dropped.

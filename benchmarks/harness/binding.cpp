@@ -23,7 +23,7 @@ void bind_gpu(Placement& here, const gpu::Inventory& inventory, int local_rank) 
     const gpu::Device& device = inventory.devices[local_rank % inventory.devices.size()];
     try {
         gpu::runtime().select(device.index);
-        if (here.gpu_problem = gpu::runtime().kernel_problem(); !here.gpu_problem.empty()) {
+        if (here.gpu_problem = gpu::runtime().kernel_problem(); here.gpu_problem) {
             return;
         }
         here.gpu_bytes = static_cast<double>(gpu::runtime().free_bytes());
@@ -31,15 +31,25 @@ void bind_gpu(Placement& here, const gpu::Inventory& inventory, int local_rank) 
         here.gpu_numa_node = numa_node_of_pci_device(device.bus);
         here.gpu = device;
     } catch (const std::runtime_error& error) {
-        here.gpu_problem = std::string("no usable GPU: ") + error.what() +
-                           "; check nvidia-smi for other users, or for an exclusive compute mode, which needs one "
-                           "rank per GPU or MPS";
+        here.gpu_problem = SkipReason{
+            SkipCode::no_gpu, std::string("no usable GPU: ") + error.what(),
+            "check nvidia-smi for other users, or for an exclusive compute mode, which needs one rank per GPU or MPS"};
     }
 }
 
 std::string serialise(const Placement& p) {
-    Json fields = {p.host,        p.node,          p.pid,       p.cpus, p.numa_nodes,   p.host_bytes,
-                   p.gpu_problem, p.gpu_numa_node, p.gpu_bytes, p.mps,  p.visible_gpus, p.nvlink_peers};
+    Json fields = {p.host,
+                   p.node,
+                   p.pid,
+                   p.cpus,
+                   p.numa_nodes,
+                   p.host_bytes,
+                   p.gpu_problem ? pack(*p.gpu_problem) : Json(),
+                   p.gpu_numa_node,
+                   p.gpu_bytes,
+                   p.mps,
+                   p.visible_gpus,
+                   p.nvlink_peers};
     if (p.gpu) {
         fields.push_back({p.gpu->index, p.gpu->uuid, p.gpu->name, p.gpu->bus, p.gpu->memory_bytes,
                           p.gpu->multiprocessors, p.gpu->memory_pools, p.gpu->peers});
@@ -54,9 +64,12 @@ Placement deserialise(const std::string& text) {
         (from.at(index++).get_to(members), ...);
     };
     Placement p;
-    read(fields, p.host, p.node, p.pid, p.cpus, p.numa_nodes, p.host_bytes, p.gpu_problem, p.gpu_numa_node, p.gpu_bytes,
+    Json gpu_problem;
+    read(fields, p.host, p.node, p.pid, p.cpus, p.numa_nodes, p.host_bytes, gpu_problem, p.gpu_numa_node, p.gpu_bytes,
          p.mps, p.visible_gpus, p.nvlink_peers);
-    if (p.gpu_problem.empty()) {
+    if (!gpu_problem.is_null()) {
+        p.gpu_problem = unpack<SkipCode>(gpu_problem);
+    } else {
         gpu::Device& device = p.gpu.emplace();
         read(fields.back(), device.index, device.uuid, device.name, device.bus, device.memory_bytes,
              device.multiprocessors, device.memory_pools, device.peers);

@@ -20,49 +20,57 @@ std::uint64_t seed_for(const Batch& batch, int rank) { return kernels::mix(batch
 
 int Case::gpu_index() const {
     const auto& gpu = world_.ranks[rank()].gpu;
-    return gpu ? gpu->index : throw Skip(world_.gpu_problem());
+    if (!gpu) {
+        throw Skip(world_.gpu_problem().value_or(SkipReason{SkipCode::no_gpu, "no GPU"}));
+    }
+    return gpu->index;
 }
 
 void Case::need_threads(int threads) const {
     if (const auto cpus = static_cast<int>(world_.cpus_of(rank())); threads > std::max(1, cpus)) {
-        throw Skip(
-            fmt::format("{0} threads need {0} CPUs and a rank has {1}; launch with mpirun --map-by slot:PE={0} or "
-                        "srun --cpus-per-task {0}",
-                        threads, cpus));
+        throw Skip(SkipCode::too_few_cpus, fmt::format("{0} threads need {0} CPUs and a rank has {1}", threads, cpus),
+                   fmt::format("launch with mpirun --map-by slot:PE={0} or srun --cpus-per-task {0}", threads));
     }
 }
 
 std::uint64_t Case::next_seed() { return seed_ = kernels::mix(~seed_); }
 
-Fault Case::next_fault() { return measurements_++ == settings_.fault_at ? settings_.fault : Fault::none; }
+Fault Case::next_fault(bool packs) {
+    const Fault fault = measurements_++ == settings_.fault_at ? settings_.fault : Fault::none;
+    if (fault == Fault::early && !packs) {
+        throw Skip(SkipCode::not_injected, "nothing was injected",
+                   "--inject early needs a pack kernel, as in halo's exchange");
+    }
+    return fault;
+}
 
 bool Case::is_noisy(double uncertainty) const { return uncertainty > std::max(noisy_uncertainty, settings_.precision); }
 
 Timing Case::measure(const Measurement& measurement) {
     const Settings& settings = settings_;
     const bool warm = measurements_ > 0;
-    const Fault fault = next_fault();
-    if (fault == Fault::early && !measurement.packs) {
-        throw Skip("nothing was injected; --inject early needs a pack kernel, as in halo's exchange");
-    }
+    const Fault fault = next_fault(measurement.packs);
     const Clock::time_point start = Clock::now();
     Timing timing = sample(team_, measurement, settings, fault, next_seed(), warm);
     seconds_measuring_ += seconds_since(start);
     longest_iteration_ = std::max(longest_iteration_, timing.longest_iteration);
 
     if (const std::size_t batches = timing.batches; batches < batches_for_interval) {
-        warn("noisy", fmt::format("the budget allowed only {} batch{}, too few for a 95% interval, so the range of "
-                                  "the samples stands in its place; raise --budget",
-                                  batches, batches == 1 ? "" : "es"));
+        warn(Warning::noisy,
+             fmt::format("the budget allowed only {} batch{}, too few for a 95% interval, so the range of "
+                         "the samples stands in its place; raise --budget",
+                         batches, batches == 1 ? "" : "es"));
     } else if (is_noisy(timing.uncertainty)) {
-        warn("noisy", fmt::format("the median was still uncertain by {:.0f}% when the budget ended; raise --budget, "
-                                  "or stop other work on the node",
-                                  100 * timing.uncertainty));
+        warn(Warning::noisy,
+             fmt::format("the median was still uncertain by {:.0f}% when the budget ended; raise --budget, "
+                         "or stop other work on the node",
+                         100 * timing.uncertainty));
     }
     if (timing.without_cpu > most_cpu_wait_share) {
-        warn("shared-core", fmt::format("rank {} spent {:.0f}% of the time waiting for a CPU, so times include the "
-                                        "scheduler's; bind each rank to cores of its own, and stop other work on {}",
-                                        rank(), 100 * timing.without_cpu, world_.ranks[rank()].host));
+        warn(Warning::shared_core,
+             fmt::format("rank {} spent {:.0f}% of the time waiting for a CPU, so times include the "
+                         "scheduler's; bind each rank to cores of its own, and stop other work on {}",
+                         rank(), 100 * timing.without_cpu, world_.ranks[rank()].host));
     }
     return timing;
 }

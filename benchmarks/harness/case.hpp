@@ -58,7 +58,7 @@ class Case {
 
     // Rank 0's evidence is recorded. A warning is recorded whichever rank gives it.
     void evidence(const std::string& key, Value value) { result_.evidence[key] = std::move(value); }
-    void warn(const std::string& code, const std::string& message) { result_.warnings.emplace(code, message); }
+    void warn(Warning code, const std::string& message) { result_.warnings.emplace(name_of(code), message); }
 
     // For evidence that exists only once everything is measured. `conclude` runs it.
     void at_end(std::function<void()> step) { at_end_.push_back(std::move(step)); }
@@ -68,7 +68,8 @@ class Case {
     [[nodiscard]] std::vector<double> in_fresh_process(const std::vector<std::string>& arguments) const;
     // For a measurement that does not go through `measure`: a new seed, and the fault that it should get.
     std::uint64_t next_seed();
-    Fault next_fault();
+    // Skips the case on --inject early, unless the measurement `packs`.
+    Fault next_fault(bool packs = false);
 
     [[nodiscard]] int measurements() const { return measurements_; }
     [[nodiscard]] double longest_iteration() const { return longest_iteration_; }

@@ -57,17 +57,18 @@ void warn_of_conditions(Case& c, bool on_gpu) {
     const World& world = c.world();
     const Placement& here = world.ranks[c.rank()];
     if (world.cpus_of(c.rank()) < 1) {
-        c.warn("shared-core", fmt::format("ranks on {} share a CPU, so times include the scheduler's; start fewer "
-                                          "ranks or bind each to a core of its own",
-                                          here.host));
+        c.warn(Warning::shared_core,
+               fmt::format("ranks on {} share a CPU, so times include the scheduler's; start fewer "
+                           "ranks or bind each to a core of its own",
+                           here.host));
     }
     if (const std::string doubt = launcher_warning(c.ranks()); !doubt.empty()) {
-        c.warn("lone-rank", doubt);
+        c.warn(Warning::lone_rank, doubt);
     }
     if (c.measurements() > 0) {
         const std::vector<int> working = c.team().gather_plain(on_gpu && !c.team().transfer_log().gpu_idle ? 1 : 0);
         if (const std::string sharing = gpu_sharing(world, c.rank(), working); !sharing.empty()) {
-            c.warn("shared-gpu", sharing);
+            c.warn(Warning::shared_gpu, sharing);
         }
     }
     if (!on_gpu || !here.gpu) {
@@ -75,8 +76,9 @@ void warn_of_conditions(Case& c, bool on_gpu) {
     }
     c.evidence("mps", here.mps ? "on" : "off");
     if (const std::string others = other_processes(world, c.rank(), here.gpu->uuid); !others.empty()) {
-        c.warn("busy-gpu", fmt::format("another process is using GPU {} on {} ({}); stop it or choose another GPU",
-                                       here.gpu->bus, here.host, others));
+        c.warn(Warning::busy_gpu,
+               fmt::format("another process is using GPU {} on {} ({}); stop it or choose another GPU", here.gpu->bus,
+                           here.host, others));
     }
 }
 
@@ -104,7 +106,7 @@ void warn_of_throttling(Case& c) {
         }
         if (const std::string cause = throttling(before, gpu::throttle_counters(device.uuid), seconds_since(start));
             !cause.empty()) {
-            c.warn("throttled",
+            c.warn(Warning::throttled,
                    fmt::format("the clocks of GPU {} on {} were held down by {}", device.bus, here.host, cause));
         }
     });
@@ -127,7 +129,7 @@ std::string memory_problem(const Benchmark& benchmark, const Params& params, con
                                  format_bytes(usable_share * available), benchmark.axes.back().name);
     };
     const Footprint node = sum(world.on_node_of(rank));
-    if (node.needs_gpu && !world.gpu_problem().empty()) {
+    if (node.needs_gpu && world.gpu_problem()) {
         return {};  // it will be skipped
     }
     const std::string host = lack("host", node.host, here.host_bytes);

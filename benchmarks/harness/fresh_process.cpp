@@ -69,10 +69,11 @@ std::vector<double> spawn_fresh_process(const Benchmark& benchmark, const Params
     const std::size_t begin = at + marker.size();
     const Json answer = Json::parse(output.substr(begin, output.find('\n', begin) - begin));
     if (answer.contains("skip")) {
-        throw Skip(answer["skip"].get<std::string>());
+        throw Skip(unpack<SkipCode>(answer["skip"]));
     }
     if (answer.contains("error")) {
-        throw std::runtime_error(answer["error"].get<std::string>() + " (in the fresh process)");
+        const auto [code, cause, cure] = unpack<FailureCode>(answer["error"]);
+        throw Failure(code, cause + " (in the fresh process)", cure);
     }
     return answer["values"].get<std::vector<double>>();
 }
@@ -83,9 +84,9 @@ int serve_fresh_process(const std::function<std::vector<double>()>& work) {
     try {
         answer["values"] = work();
     } catch (const Skip& skip) {
-        answer["skip"] = skip.what();
+        answer["skip"] = pack(skip.reason());
     } catch (const std::exception& error) {
-        answer["error"] = error.what();
+        answer["error"] = pack(reason_of(error));
     }
     fmt::print("{}{}\n", marker, to_text(answer));
     return exit_ok;

@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "benchmarks/base/axis.hpp"
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/base/statistics.hpp"
 
 namespace gpupath {
@@ -23,6 +25,8 @@ struct Scale {
     double factor;
     bool is_rate;  // factor / seconds, and not factor x seconds
     Ceiling ceiling = {};
+    // The size that was measured, if that is not the case's `bytes`.
+    std::optional<std::size_t> bytes = {};
 };
 
 inline Scale microseconds(double share_of_iteration = 1) { return {"us", 1e6 * share_of_iteration, false}; }
@@ -66,7 +70,7 @@ inline const char* name_of(Status status) {
 struct Result {
     Params params;
     Status status = Status::ok;
-    std::string reason = {};
+    Reason<std::string> reason = {};  // unless it is ok, with the name of the code
     std::vector<Metric> metrics = {};
     Pairs pairs = {};
     std::map<std::string, Value> evidence = {};

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/harness/team.hpp"
 #include "benchmarks/platform/gpu/runtime.hpp"
 #include "benchmarks/platform/host_info.hpp"
@@ -161,7 +162,7 @@ class Sampler {
             work_.corrupt();
         }
         if (const std::string wrong = work_.check(batch); !wrong.empty()) {
-            throw std::runtime_error("wrong data: " + wrong);
+            throw wrong_data(wrong);
         }
         samples.untimed_seconds = preparing + seconds_since(timed_end);
         return samples;

@@ -28,10 +28,12 @@ void Watchdog::watch(const std::stop_token& stop, int rank, double timeout_secon
         still = beats == seen ? still + tick.count() : 0;
         seen = beats;
         if (still >= timeout_seconds) {
-            fmt::print(stderr,
-                       "gpupath-bench: rank {} made no progress for {} s in {}; ending the run, which is incomplete. "
-                       "If one iteration really takes that long, raise --timeout.\n",
-                       rank, timeout_seconds, activity_);
+            const std::string cause =
+                fmt::format("rank {} made no progress for {} s in {}, so the run ends here and is incomplete", rank,
+                            timeout_seconds, activity_);
+            fmt::print(
+                stderr, "{}",
+                last_lines({FailureCode::hung, cause, "if one iteration really takes that long, raise --timeout"}));
             std::_Exit(exit_failed);
         }
     }

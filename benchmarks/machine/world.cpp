@@ -36,14 +36,16 @@ int World::gpus() const {
     return static_cast<int>(uuids.size());
 }
 
-std::string World::gpu_problem() const {
+MaybeSkip World::gpu_problem() const {
     const auto without = std::ranges::find_if(ranks, [](const Placement& rank) { return !rank.gpu; });
     if (without == ranks.end()) {
         return {};
     }
-    return gpus() == 0 ? without->gpu_problem
-                       : "rank " + std::to_string(without - ranks.begin()) + " on " + without->host + " has " +
-                             without->gpu_problem;
+    MaybeSkip problem = without->gpu_problem;
+    if (problem && gpus() > 0) {
+        problem->cause = fmt::format("rank {} on {} has {}", without - ranks.begin(), without->host, problem->cause);
+    }
+    return problem;
 }
 
 std::vector<int> World::on_node_of(int rank) const {
@@ -90,28 +92,29 @@ std::string World::locality(int a, int b, bool on_gpus) const {
     return holds(ranks[a].visible_gpus, other->uuid) ? "pcie" : "same-node";
 }
 
-std::string World::hidden_gpu(int a, int b) const {
+MaybeSkip World::hidden_gpu(int a, int b) const {
     const auto& other = ranks[b].gpu;
     if (ranks[a].node != ranks[b].node || !other || holds(ranks[a].visible_gpus, other->uuid)) {
         return {};
     }
-    return fmt::format(
-        "rank {} on {} cannot see the GPU of rank {}, as when each task is bound to its own, which can rule out CUDA "
-        "IPC; show every rank all GPUs of its node (srun --gpu-bind=none, and no CUDA_VISIBLE_DEVICES for each rank)",
-        a, ranks[a].host, b);
+    return SkipReason{
+        SkipCode::no_peer_access,
+        fmt::format("rank {} on {} cannot see the GPU of rank {}, as when each task is bound to its own, which can "
+                    "rule out CUDA IPC",
+                    a, ranks[a].host, b),
+        "show every rank all GPUs of its node (srun --gpu-bind=none, and no CUDA_VISIBLE_DEVICES for each rank)"};
 }
 
-std::string World::unreachable_gpu(int a, int b) const {
+MaybeSkip World::unreachable_gpu(int a, int b) const {
     const auto& own = ranks[a].gpu;
     const auto& other = ranks[b].gpu;
     if (!own || !other || own->uuid == other->uuid || !holds(ranks[a].visible_gpus, other->uuid) ||
         holds(own->peers, other->uuid)) {
         return {};
     }
-    return fmt::format(
-        "GPU {} on {} has no peer access to GPU {}; choose GPUs that nvidia-smi topo -p2p r shows as OK, or another "
-        "path",
-        own->bus, ranks[a].host, other->bus);
+    return SkipReason{SkipCode::no_peer_access,
+                      fmt::format("GPU {} on {} has no peer access to GPU {}", own->bus, ranks[a].host, other->bus),
+                      "choose GPUs that nvidia-smi topo -p2p r shows as OK, or another path"};
 }
 
 }  // namespace gpupath

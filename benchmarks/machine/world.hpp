@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/platform/gpu/runtime.hpp"
 
 namespace gpupath {
@@ -18,7 +19,7 @@ struct Placement {
     double host_bytes = 0;  // available on the node
 
     std::optional<gpu::Device> gpu;
-    std::string gpu_problem;
+    MaybeSkip gpu_problem;                  // set if and only if `gpu` is not
     std::vector<std::string> visible_gpus;  // by UUID
     std::vector<std::string> nvlink_peers;
     int gpu_numa_node = -1;
@@ -33,8 +34,8 @@ struct World {
     [[nodiscard]] int size() const { return static_cast<int>(ranks.size()); }
     [[nodiscard]] int nodes() const;
     [[nodiscard]] int gpus() const;
-    // Why some rank has no GPU, or nothing.
-    [[nodiscard]] std::string gpu_problem() const;
+    // Why some rank has no GPU, if one has none.
+    [[nodiscard]] MaybeSkip gpu_problem() const;
     // These lists include `rank` itself.
     [[nodiscard]] std::vector<int> on_node_of(int rank) const;
     [[nodiscard]] std::vector<int> on_gpu_of(int rank) const;
@@ -42,10 +43,10 @@ struct World {
     [[nodiscard]] double cpus_of(int rank) const;
     // same-gpu, nvlink, pcie, same-node or network. GPUs count only if the data is on them.
     [[nodiscard]] std::string locality(int a, int b, bool on_gpus) const;
-    // For two ranks on one node: that `a` does not see the GPU of `b`, and the cure. Or nothing.
-    [[nodiscard]] std::string hidden_gpu(int a, int b) const;
-    // Likewise that it sees that GPU and cannot reach its memory.
-    [[nodiscard]] std::string unreachable_gpu(int a, int b) const;
+    // For two ranks on one node: set if `a` cannot see the GPU of `b`.
+    [[nodiscard]] MaybeSkip hidden_gpu(int a, int b) const;
+    // Set if `a` sees the GPU of `b`, but has no peer access to it.
+    [[nodiscard]] MaybeSkip unreachable_gpu(int a, int b) const;
 };
 
 }  // namespace gpupath

@@ -9,6 +9,12 @@ namespace gpupath {
 
 const MemoryKind& memory_kind(std::string_view name) { return named(memory_kinds(), name); }
 
+void need_memory(Case& c, std::initializer_list<const MemoryKind*> kinds) {
+    for (const MemoryKind* kind : kinds) {
+        kind->prepare(c);
+    }
+}
+
 Buffer MemoryKind::allocate(std::size_t bytes) const {
     // An empty buffer still has an address of its kind.
     Buffer buffer = make(std::max<std::size_t>(bytes, 1));

@@ -1,21 +1,41 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <string_view>
 #include <vector>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/harness/benchmark.hpp"
 
 namespace gpupath {
 
 struct Buffer;
 
+// Code that uses memory asks these members, and never which kind it has. benchmarks/CMakeLists.txt lists the kinds.
 struct MemoryKind {
     const char* name;
     bool on_device;  // where the bytes physically are
     bool needs_gpu;
+    bool cpu_access;     // through Buffer::host
+    bool kernel_access;  // through Buffer::device
+    // Whether the GPU's copy engine reaches it in place. If not, CUDA stages each copy, and blocks the calling thread.
+    bool dma_access;
+    // Whether cudaIpcGetMemHandle takes a buffer's owner.
+    bool ipc_shareable = false;
+    // A second memory type that UCX may give it, besides cuda or host.
+    const char* other_ucx_type = nullptr;
     Buffer (*make)(std::size_t bytes);
+
+    // Runs before a case allocates any, to skip it or to add evidence.
+    void (*prepare)(Case&) = [](Case&) {};
+    // Why a CUDA-aware MPI cannot take this memory, if it cannot.
+    MaybeSkip (*mpi_problem)() = [] { return MaybeSkip(); };
+    // The library that provides it, where a process has to open one first.
+    std::string (*provider)() = nullptr;
+    // Runs after the last case, to free what the cases shared.
+    void (*close)() = [] {};
 
     // The contents are undefined.
     [[nodiscard]] Buffer allocate(std::size_t bytes) const;
@@ -28,10 +48,11 @@ extern const MemoryKind pageable_memory;
 extern const MemoryKind pinned_memory;
 extern const MemoryKind device_memory;
 extern const MemoryKind mapped_memory;
-extern const MemoryKind async_memory;
 
 const std::vector<const MemoryKind*>& memory_kinds();
 const MemoryKind& memory_kind(std::string_view name);
+// Skips the case unless all these kinds are available here.
+void need_memory(Case& c, std::initializer_list<const MemoryKind*> kinds);
 
 // A range of memory. Copies and slices share it, and the last one frees it.
 struct Buffer {

@@ -11,6 +11,13 @@ Buffer make(std::size_t bytes) {
 
 }  // namespace
 
-extern const MemoryKind device_memory{.name = "device", .on_device = true, .needs_gpu = true, .make = make};
+extern const MemoryKind device_memory{.name = "device",
+                                      .on_device = true,
+                                      .needs_gpu = true,
+                                      .cpu_access = false,
+                                      .kernel_access = true,
+                                      .dma_access = true,
+                                      .ipc_shareable = true,
+                                      .make = make};
 
 }  // namespace gpupath

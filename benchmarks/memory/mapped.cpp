@@ -5,7 +5,10 @@
 #include <array>
 
 #include "benchmarks/base/errors.hpp"
+#include "benchmarks/harness/case.hpp"
 #include "benchmarks/platform/gpu/stream.hpp"
+#include "benchmarks/platform/mpi_info.hpp"
+#include "benchmarks/platform/mpi_setup.hpp"
 #include "kernels/bytes.hpp"
 #include "kernels/host_io.hpp"
 
@@ -22,7 +25,7 @@ constexpr std::array providers{Provider{"gdrcopy", open_gdrcopy}, Provider{"vulk
 struct State {
     Mapper mapper;
     std::string provider;
-    std::string problem;
+    MaybeSkip problem;
 };
 
 State& state() {
@@ -56,13 +59,15 @@ State first_that_works() {
         try {
             Mapper mapper = provider.open();
             verify_mapping(mapper);
-            return {std::move(mapper), provider.name, ""};
+            return {std::move(mapper), provider.name, {}};
         } catch (const std::runtime_error& error) {
             causes += fmt::format("{}{}: {}", causes.empty() ? "" : "; ", provider.name, error.what());
         }
     }
-    return {
-        {}, "", fmt::format("device memory cannot be mapped ({}); install GDRCopy or NVIDIA's Vulkan driver", causes)};
+    return {{},
+            "",
+            SkipReason{SkipCode::no_mapping, fmt::format("device memory cannot be mapped ({})", causes),
+                       "install GDRCopy or NVIDIA's Vulkan driver"}};
 }
 
 Buffer make(std::size_t bytes) {
@@ -70,12 +75,37 @@ Buffer make(std::size_t bytes) {
     return state().mapper(bytes);
 }
 
+void prepare(Case& c) {
+    skip_if(known_fault("MAPPING"));
+    c.evidence("provider", mapping_provider());
+}
+
+// UCX learns of device memory by watching CUDA's allocations, and does not see an import.
+MaybeSkip mpi_problem() {
+    if (!trying_anyway() && !known_fault("MAPPING") && mapping_provider() == "vulkan" && ucx_caches_memory_types()) {
+        return SkipReason{SkipCode::not_cuda_aware,
+                          "UCX would take memory mapped through Vulkan for host memory and crash",
+                          "set UCX_MEMTYPE_CACHE=n"};
+    }
+    return {};
+}
+
 }  // namespace
 
-extern const MemoryKind mapped_memory{.name = "mapped", .on_device = true, .needs_gpu = true, .make = make};
+extern const MemoryKind mapped_memory{.name = "mapped",
+                                      .on_device = true,
+                                      .needs_gpu = true,
+                                      .cpu_access = true,
+                                      .kernel_access = true,
+                                      .dma_access = true,
+                                      .make = make,
+                                      .prepare = prepare,
+                                      .mpi_problem = mpi_problem,
+                                      .provider = mapping_provider,
+                                      .close = close_mapping};
 
 std::string mapping_provider() {
-    if (!state().mapper && state().problem.empty()) {
+    if (!state().mapper && !state().problem) {
         state() = first_that_works();
     }
     skip_if(state().problem);
@@ -85,7 +115,7 @@ std::string mapping_provider() {
 void open_mapping(const std::string& provider) {
     for (const Provider& candidate : providers) {
         if (candidate.name == provider) {
-            state() = {candidate.open(), provider, ""};
+            state() = {candidate.open(), provider, {}};
         }
     }
 }

@@ -33,8 +33,8 @@ const gpu::Library& gdrapi() {
 template <class... Arguments>
 void call(const char* name, Arguments... arguments) {
     if (const int error = gdrapi().function<int(Arguments...)>(name)(arguments...); error != 0) {
-        throw Skip(
-            fmt::format("{} failed ({}); the GPU's BAR may be too small for this size", name, std::strerror(error)));
+        throw Skip(SkipCode::no_mapping, fmt::format("{} failed ({})", name, std::strerror(error)),
+                   "the GPU's BAR may be too small for this size");
     }
 }
 

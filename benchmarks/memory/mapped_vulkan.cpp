@@ -120,10 +120,10 @@ Buffer map(const std::shared_ptr<VkDevice_T>& device, std::uint32_t memory_type,
         result = VULKAN(vkMapMemory)(device.get(), memory, 0, VK_WHOLE_SIZE, 0, &host);
     }
     if (result != VK_SUCCESS) {
-        throw Skip(
-            fmt::format("Vulkan cannot map {} of device memory (error {}); choose a smaller size, or enable "
-                        "resizable BAR",
-                        format_bytes(static_cast<double>(bytes)), static_cast<int>(result)));
+        throw Skip(SkipCode::no_mapping,
+                   fmt::format("Vulkan cannot map {} of device memory (error {})",
+                               format_bytes(static_cast<double>(bytes)), static_cast<int>(result)),
+                   "choose a smaller size, or enable resizable BAR");
     }
 
     auto request = typed<VkMemoryGetFdInfoKHR>(VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR);

@@ -19,6 +19,12 @@ Buffer make(std::size_t bytes) {
 
 }  // namespace
 
-extern const MemoryKind pageable_memory{.name = "pageable", .on_device = false, .needs_gpu = false, .make = make};
+extern const MemoryKind pageable_memory{.name = "pageable",
+                                        .on_device = false,
+                                        .needs_gpu = false,
+                                        .cpu_access = true,
+                                        .kernel_access = false,
+                                        .dma_access = false,
+                                        .make = make};
 
 }  // namespace gpupath

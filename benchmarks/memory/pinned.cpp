@@ -13,6 +13,12 @@ Buffer make(std::size_t bytes) {
 
 }  // namespace
 
-extern const MemoryKind pinned_memory{.name = "pinned", .on_device = false, .needs_gpu = true, .make = make};
+extern const MemoryKind pinned_memory{.name = "pinned",
+                                      .on_device = false,
+                                      .needs_gpu = true,
+                                      .cpu_access = true,
+                                      .kernel_access = true,
+                                      .dma_access = true,
+                                      .make = make};
 
 }  // namespace gpupath

@@ -24,14 +24,20 @@ const std::vector<const Scheme*>& schemes() {
 }
 
 Axis threads_axis() {
-    return {.name = "threads", .help = "CPU threads that write and read", .defaults = "1", .min = 1, .max = 256};
+    return {.name = "threads",
+            .help = "CPU threads that write and read",
+            .defaults = "1",
+            .min = 1,
+            .max = 256,
+            .usual = "1"};
 }
 
 Axis stores_axis() {
     return {.name = "stores",
             .help = "Whether the CPU's stores bypass its cache",
             .defaults = "streaming",
-            .choices = {"streaming", "ordinary"}};
+            .choices = {"streaming", "ordinary"},
+            .usual = "streaming"};
 }
 
 kernels::Stores stores_of(const Params& params) {

@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "benchmarks/base/errors.hpp"
+
 namespace gpupath::gpu {
 
 // An optional shared library, loaded at run time so that one binary also starts on nodes without it.
@@ -20,6 +22,13 @@ class Library {
     }
 
     [[nodiscard]] bool loaded() const { return handle_ != nullptr; }
+
+    [[nodiscard]] MaybeSkip problem() const {
+        if (loaded()) {
+            return {};
+        }
+        return SkipReason{SkipCode::missing_library, name_ + " was not found", "add its folder to LD_LIBRARY_PATH"};
+    }
 
     template <class Signature>
     Signature* function(const char* symbol) const {

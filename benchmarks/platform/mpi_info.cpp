@@ -69,14 +69,15 @@ bool cuda_support_turned_off() {
     return built != nullptr && *built && !reports_cuda_support();
 }
 
-std::string cuda_awareness_problem() {
+MaybeSkip cuda_awareness_problem() {
     if (set_to_one("GPUPATH_CUDA_AWARE") || reports_cuda_support()) {
         return {};
     }
-    return mpi_library().name + " reports no CUDA support, so device pointers cannot go to it; " +
-           (cuda_support_turned_off()
-                ? "opal_cuda_support is 0, so set OMPI_MCA_opal_cuda_support=1, or use a staged path"
-                : "use a staged path or a CUDA-aware MPI, or set GPUPATH_CUDA_AWARE=1 if you know better");
+    return SkipReason{SkipCode::not_cuda_aware,
+                      mpi_library().name + " reports no CUDA support, so device pointers cannot go to it",
+                      cuda_support_turned_off()
+                          ? "opal_cuda_support is 0, so set OMPI_MCA_opal_cuda_support=1, or use a staged path"
+                          : "use a staged path or a CUDA-aware MPI, or set GPUPATH_CUDA_AWARE=1 if you know better"};
 }
 
 bool may_use_ucx() {

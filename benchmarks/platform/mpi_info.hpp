@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "benchmarks/base/errors.hpp"
+
 namespace gpupath {
 
 struct MpiLibrary {
@@ -18,8 +20,8 @@ std::string selected_pml();
 bool reports_cuda_support();
 // Whether this is an Open MPI that was built for CUDA, with opal_cuda_support at 0.
 bool cuda_support_turned_off();
-// That MPI reports no CUDA support, and the cure. Or nothing.
-std::string cuda_awareness_problem();
+// Empty if MPI reports CUDA support, or the user vouches for it.
+MaybeSkip cuda_awareness_problem();
 bool may_use_ucx();
 // Whether MPI may be using UCX with its cache of memory types on.
 bool ucx_caches_memory_types();

@@ -66,29 +66,34 @@ std::string launched_ranks_hint() {
 
 bool trying_anyway() { return set_to_one("GPUPATH_TRY_ANYWAY"); }
 
-std::string known_fault(const std::string& operation) { return variable("GPUPATH_SKIP_" + operation); }
+MaybeSkip known_fault(const std::string& operation) {
+    const std::string seen = variable("GPUPATH_SKIP_" + operation);
+    return seen.empty() ? MaybeSkip() : SkipReason{SkipCode::known_fault, seen};
+}
 
-std::string ucx_without_cuda(const std::string& transports) {
+SkipReason ucx_without_cuda(const std::string& transports) {
     const bool excludes = transports.starts_with('^');
     const bool names_copy =
         fmt::format(",{},", transports.substr(excludes ? 1 : 0)).find(",cuda,") != std::string::npos ||
         transports.find("cuda_copy") != std::string::npos;
     if (transports.empty() || transports == "all" || excludes != names_copy) {
-        return "UCX has no CUDA support here, so device pointers cannot go to MPI; use a staged path, or a UCX built "
-               "--with-cuda whose ucx_info -d lists cuda_copy";
+        return SkipReason{SkipCode::not_cuda_aware, "UCX has no CUDA support here, so device pointers cannot go to MPI",
+                          "use a staged path, or a UCX built --with-cuda whose ucx_info -d lists cuda_copy"};
     }
     const std::string rest = without_cuda_entries(transports.substr(excludes ? 1 : 0));
     std::string cure = fmt::format("set UCX_TLS={}{}cuda_copy,cuda_ipc", rest, rest.empty() ? "" : ",");
     if (excludes) {
         cure = rest.empty() ? "unset UCX_TLS" : "set UCX_TLS=^" + rest;
     }
-    return fmt::format("UCX_TLS={} leaves out cuda_copy, so UCX would take device memory for host memory and crash; {}",
-                       transports, cure);
+    return {SkipCode::not_cuda_aware,
+            fmt::format("UCX_TLS={} leaves out cuda_copy, so UCX would take device memory for host memory and crash",
+                        transports),
+            cure};
 }
 
-std::string device_pointer_problem(MpiUse use) {
+MaybeSkip device_pointer_problem(MpiUse use) {
     const char* operation = use == MpiUse::datatype ? "DATATYPE" : "COLLECTIVE";
-    if (std::string known = known_fault(use == MpiUse::send ? "SEND" : operation); !known.empty() || trying_anyway()) {
+    if (MaybeSkip known = known_fault(use == MpiUse::send ? "SEND" : operation); known || trying_anyway()) {
         return known;
     }
     if (selected_pml() != "ucx") {
@@ -102,10 +107,11 @@ std::string device_pointer_problem(MpiUse use) {
         return {};
     }
     return cuda_support_turned_off()
-               ? fmt::format(
-                     "opal_cuda_support is 0, so contiguous sends of device memory work and a {} would crash; "
-                     "set OMPI_MCA_opal_cuda_support=1",
-                     use == MpiUse::datatype ? "derived datatype" : "collective")
+               ? SkipReason{SkipCode::not_cuda_aware,
+                            fmt::format("opal_cuda_support is 0, so contiguous sends of device memory work and a {} "
+                                        "would crash",
+                                        use == MpiUse::datatype ? "derived datatype" : "collective"),
+                            "set OMPI_MCA_opal_cuda_support=1"}
                : cuda_awareness_problem();
 }
 

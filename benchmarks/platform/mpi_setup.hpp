@@ -4,19 +4,21 @@
 #include <cstdint>
 #include <string>
 
+#include "benchmarks/base/errors.hpp"
+
 namespace gpupath {
 
 // GPUPATH_TRY_ANYWAY=1: run what is expected to crash, as gpupath doctor does.
 bool trying_anyway();
 // GPUPATH_SKIP_<operation>: what gpupath doctor saw crash.
-std::string known_fault(const std::string& operation);
+MaybeSkip known_fault(const std::string& operation);
 
 enum class MpiUse : std::uint8_t { send, datatype, collective };
 
 // Why a device pointer cannot go to MPI for this use.
-std::string device_pointer_problem(MpiUse use);
+MaybeSkip device_pointer_problem(MpiUse use);
 // Why UCX takes no CUDA memory, given the value of UCX_TLS.
-std::string ucx_without_cuda(const std::string& transports);
+SkipReason ucx_without_cuda(const std::string& transports);
 
 // Before MPI_Init, which would stop without saying which setting is at fault.
 std::string ucx_start_problem();

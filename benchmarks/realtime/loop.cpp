@@ -6,6 +6,7 @@
 #include <cstring>
 #include <optional>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/base/thread_pool.hpp"
 
 namespace gpupath::realtime {
@@ -211,7 +212,7 @@ std::string Loop::check() const {
 std::span<const Cycle> Loop::run_checked(const Turn& turn) {
     const std::span<const Cycle> cycles = run(turn);
     if (const std::string wrong = check(); !wrong.empty()) {
-        throw std::runtime_error("wrong data: " + wrong);
+        throw wrong_data(wrong);
     }
     return cycles;
 }

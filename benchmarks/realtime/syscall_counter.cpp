@@ -169,28 +169,34 @@ void count_syscalls(const std::function<void(SyscallCounter&)>& work) {
         std::rethrow_exception(failure);
     }
     if (ending == Ending::refused) {
-        throw Skip(
-            "system calls cannot be counted, because this process may not trace its own thread; run it outside any "
-            "debugger or strace, where kernel.yama.ptrace_scope is 0 or 1 and no container forbids ptrace");
+        throw Skip(SkipCode::unsupported,
+                   "system calls cannot be counted, because this process may not trace its own thread",
+                   "run it outside any debugger or strace, where kernel.yama.ptrace_scope is 0 or 1 and no container "
+                   "forbids ptrace");
     }
     if (ending == Ending::old_kernel) {
-        throw Skip("system calls cannot be counted, because the kernel does not name them; use Linux 5.3 or later");
+        throw Skip(SkipCode::unsupported, "system calls cannot be counted, because the kernel does not name them",
+                   "use Linux 5.3 or later");
     }
     if (ending == Ending::lost) {
         throw std::runtime_error("the process that counts system calls could not start, or was killed");
     }
 }
 
-std::string syscall_counting_problem() try {
+MaybeSkip syscall_counting_problem() try {
     bool right = false;
     count_syscalls([&](SyscallCounter& counter) {
         syscall(SYS_getppid);
         const auto calls = counter.take();
         right = calls == decltype(calls){{syscall_name(SYS_getppid), 1}};
     });
-    return right ? "" : "a known system call was miscounted, as under an emulator; run on a plain Linux kernel";
+    return right ? MaybeSkip()
+                 : SkipReason{SkipCode::unsupported, "a known system call was miscounted, as under an emulator",
+                              "run on a plain Linux kernel"};
+} catch (const Skip& skip) {
+    return skip.reason();
 } catch (const std::runtime_error& error) {
-    return error.what();
+    return SkipReason{SkipCode::unsupported, error.what()};
 }
 
 }  // namespace gpupath

@@ -8,6 +8,8 @@
 #include <map>
 #include <string>
 
+#include "benchmarks/base/errors.hpp"
+
 namespace gpupath {
 
 class SyscallCounter {
@@ -25,8 +27,8 @@ class SyscallCounter {
     Counts& counts_;
 };
 
-// Why system calls cannot be counted here, and the cure; or nothing.
-std::string syscall_counting_problem();
+// Why system calls cannot be counted here, if they cannot.
+MaybeSkip syscall_counting_problem();
 
 // Runs `work` on a thread of its own, waits for it, and throws what it threw, or Skip where nothing can be counted.
 // Each call stops that thread for some microseconds, so do not time one that makes any. Between calls it runs at full

@@ -123,10 +123,12 @@ TEST_CASE("a forecast objects only on good evidence") {
     };
     Forecast forecast(benchmark);
     forecast.observe(at("8"), 0.002);
-    CHECK(forecast.budget_problem(at("4M"), 1).empty());
+    CHECK(!forecast.budget_problem(at("4M"), 1));
     forecast.observe(at("1M"), 0.3);
-    CHECK(forecast.budget_problem(at("2M"), 1).empty());
-    CHECK(forecast.budget_problem(at("4M"), 1).starts_with("one sample would take about 1.2 s"));
-    CHECK(forecast.budget_problem(at("4M", "blue"), 1).empty());
-    CHECK(forecast.budget_problem(at("512K"), 0.01).empty());
+    CHECK(!forecast.budget_problem(at("2M"), 1));
+    CHECK(forecast.budget_problem(at("4M"), 1)
+              .value_or(SkipReason{})
+              .cause.starts_with("one sample would take about 1.2 s"));
+    CHECK(!forecast.budget_problem(at("4M", "blue"), 1));
+    CHECK(!forecast.budget_problem(at("512K"), 0.01));
 }

@@ -22,19 +22,19 @@ using doctest::Contains;
 
 namespace {
 
-// The CPU twin, with some mischief in one cycle.
-class Mischievous final : public Driver {
+// The CPU twin, with a disturbance in one cycle.
+class FaultyDriver final : public Driver {
   public:
     // Returns whether the outputs are delivered.
-    using Mischief = std::function<bool(std::vector<std::uint32_t>&)>;
+    using Disturbance = std::function<bool(std::vector<std::uint32_t>&)>;
 
-    Mischievous(const Law& law, kernels::Tag when, Mischief mischief)
-        : Driver({}), law_(law), when_(when), mischief_(std::move(mischief)) {}
+    FaultyDriver(const Law& law, kernels::Tag when, Disturbance disturbance)
+        : Driver({}), law_(law), when_(when), disturbance_(std::move(disturbance)) {}
 
     void respond(kernels::Tag tag) override {
         std::vector<std::uint32_t> words(Rings{}.outputs);
         kernels::control_on_cpu(law_.on_host(), input().words(), words.data());
-        if (tag != when_ || mischief_(words)) {
+        if (tag != when_ || disturbance_(words)) {
             std::ranges::copy(words, output().words());
         }
     }
@@ -42,12 +42,12 @@ class Mischievous final : public Driver {
   private:
     const Law& law_;
     kernels::Tag when_;
-    Mischief mischief_;
+    Disturbance disturbance_;
 };
 
-struct Troubled {
-    explicit Troubled(Mischievous::Mischief mischief, std::vector<int> cpus = {}, Nanoseconds timeout = 60e9)
-        : loop({.timeout = timeout}, law, std::make_unique<Mischievous>(law, 20, std::move(mischief)), 1,
+struct FaultyLoop {
+    explicit FaultyLoop(FaultyDriver::Disturbance disturbance, std::vector<int> cpus = {}, Nanoseconds timeout = 60e9)
+        : loop({.timeout = timeout}, law, std::make_unique<FaultyDriver>(law, 20, std::move(disturbance)), 1,
                std::move(cpus)) {}
 
     Law law{{}};
@@ -199,32 +199,31 @@ TEST_CASE("a percentile needs ten cycles beyond it, and a miss ends after the ne
 
 TEST_CASE("a stall shows in every cycle that it delays, past the end of the turn") {
     constexpr Nanoseconds period = 100'000;
-    Troubled troubled(stall);
-    const std::span<const Cycle> cycles =
-        troubled.loop.run_checked({.period = period, .cycles = 5, .most_cycles = 500});
+    FaultyLoop faulty(stall);
+    const std::span<const Cycle> cycles = faulty.loop.run_checked({.period = period, .cycles = 5, .most_cycles = 500});
     CHECK(std::ranges::count_if(cycles, [](const Cycle& cycle) { return cycle.misses(period); }) >= 29);
     for (std::size_t i = 1; i < cycles.size(); ++i) {
         REQUIRE(cycles[i].released - cycles[i - 1].released == period);
         REQUIRE(cycles[i].finished > cycles[i].released);
     }
-    CHECK(Troubled(stall).loop.run({.period = period, .cycles = 500, .most_misses = 3}).size() <= 7);
+    CHECK(FaultyLoop(stall).loop.run({.period = period, .cycles = 500, .most_misses = 3}).size() <= 7);
 }
 
 TEST_CASE("one wrong output in the middle of a turn is found") {
-    Troubled troubled([](std::vector<std::uint32_t>& words) {
+    FaultyLoop faulty([](std::vector<std::uint32_t>& words) {
         words[17] += 3 << 16;
         return true;
     });
-    CHECK_THROWS_WITH(troubled.loop.run_checked({.cycles = 100}), Contains("output 17 in cycle 19"));
-    CHECK(troubled.loop.run_checked({.cycles = 100}).size() == 100);
+    CHECK_THROWS_WITH(faulty.loop.run_checked({.cycles = 100}), Contains("output 17 in cycle 19"));
+    CHECK(faulty.loop.run_checked({.cycles = 100}).size() == 100);
 }
 
 TEST_CASE("outputs that never come end the turn, and the thread gets back its CPUs and its policy") {
     const std::vector<int> before = allowed_cpus();
     for (std::size_t threads = 1; threads <= std::min<std::size_t>(2, before.size()); ++threads) {
-        Troubled troubled([](std::vector<std::uint32_t>&) { return false; },
+        FaultyLoop faulty([](std::vector<std::uint32_t>&) { return false; },
                           {before.end() - static_cast<int>(threads), before.end()}, 20'000'000);
-        CHECK_THROWS_WITH(troubled.loop.run({.cycles = 100}), Contains("did not arrive within 0.02 s"));
+        CHECK_THROWS_WITH(faulty.loop.run({.cycles = 100}), Contains("did not arrive within 0.02 s"));
         CHECK(allowed_cpus() == before);
         CHECK((sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) != SCHED_FIFO);
     }
@@ -232,13 +231,13 @@ TEST_CASE("outputs that never come end the turn, and the thread gets back its CP
 
 TEST_CASE("a latency that the phase contradicts fails the case") {
     constexpr Nanoseconds period = 20'000;
-    Troubled troubled([](std::vector<std::uint32_t>&) { return true; });
-    const std::span<const Cycle> cycles = troubled.loop.run_checked({.period = period, .cycles = 5000});
-    CHECK_NOTHROW(PhaseCheck(period).add_turn(troubled.loop, cycles));
+    FaultyLoop faulty([](std::vector<std::uint32_t>&) { return true; });
+    const std::span<const Cycle> cycles = faulty.loop.run_checked({.period = period, .cycles = 5000});
+    CHECK_NOTHROW(PhaseCheck(period).add_turn(faulty.loop, cycles));
     for (const Cycle& cycle : cycles) {
         const_cast<Cycle&>(cycle).released += 300;
     }
-    CHECK_THROWS_WITH(PhaseCheck(period).add_turn(troubled.loop, cycles), Contains("phase of its outputs"));
+    CHECK_THROWS_WITH(PhaseCheck(period).add_turn(faulty.loop, cycles), Contains("phase of its outputs"));
 }
 
 TEST_CASE("the search finds the period at which the misses fall to the rate") {

@@ -142,12 +142,12 @@ TEST_CASE("NCCL's transport is read for one direction of one pair") {
 }
 
 TEST_CASE("the cure for UCX_TLS keeps what the user chose") {
-    CHECK(ucx_without_cuda("rc,sm").ends_with("set UCX_TLS=rc,sm,cuda_copy,cuda_ipc"));
-    CHECK(ucx_without_cuda("sm,cuda_ipc").ends_with("set UCX_TLS=sm,cuda_copy,cuda_ipc"));
-    CHECK(ucx_without_cuda("^tcp,cuda_copy").ends_with("set UCX_TLS=^tcp"));
-    CHECK(ucx_without_cuda("^cuda").ends_with("unset UCX_TLS"));
+    CHECK(ucx_without_cuda("rc,sm").cure == "set UCX_TLS=rc,sm,cuda_copy,cuda_ipc");
+    CHECK(ucx_without_cuda("sm,cuda_ipc").cure == "set UCX_TLS=sm,cuda_copy,cuda_ipc");
+    CHECK(ucx_without_cuda("^tcp,cuda_copy").cure == "set UCX_TLS=^tcp");
+    CHECK(ucx_without_cuda("^cuda").cure == "unset UCX_TLS");
     for (const char* blameless : {"", "all", "^tcp", "sm,cuda", "sm,cuda_copy"}) {
-        CHECK(ucx_without_cuda(blameless).starts_with("UCX has no CUDA support"));
+        CHECK(ucx_without_cuda(blameless).cause.starts_with("UCX has no CUDA support"));
     }
 }
 
@@ -155,9 +155,11 @@ TEST_CASE("two GPUs are joined by NVLink, by PCIe, or not at all") {
     World world = two_gpus();
     CHECK(world.locality(0, 1, true) == "pcie");
     CHECK(world.locality(0, 1, false) == "same-node");
-    CHECK((world.hidden_gpu(0, 1) + world.unreachable_gpu(0, 1)).empty());
+    CHECK(!world.hidden_gpu(0, 1));
+    CHECK(!world.unreachable_gpu(0, 1));
     world.ranks[0].gpu = {.uuid = "A", .name = "", .bus = "A"};
-    CHECK(world.unreachable_gpu(0, 1).find("no peer access to GPU B") != std::string::npos);
+    CHECK(world.unreachable_gpu(0, 1).value_or(SkipReason{}).cause.find("no peer access to GPU B") !=
+          std::string::npos);
     world.ranks[0].nvlink_peers = {"B"};
     CHECK(world.locality(0, 1, true) == "nvlink");
 }
@@ -165,10 +167,10 @@ TEST_CASE("two GPUs are joined by NVLink, by PCIe, or not at all") {
 TEST_CASE("a GPU that is bound to another task is hidden, and its link is not guessed") {
     World world = two_gpus();
     world.ranks[0].visible_gpus = {"A"};
-    CHECK(world.hidden_gpu(0, 1).find("--gpu-bind=none") != std::string::npos);
+    CHECK(world.hidden_gpu(0, 1).value_or(SkipReason{}).cure.find("--gpu-bind=none") != std::string::npos);
     CHECK(world.locality(0, 1, true) == "same-node");
     world.ranks[1].node = 1;
-    CHECK(world.hidden_gpu(0, 1).empty());
+    CHECK(!world.hidden_gpu(0, 1));
 }
 
 TEST_CASE("only clocks that were held down during the case count") {
@@ -198,9 +200,9 @@ TEST_CASE("only ranks that work on a GPU share it") {
 }
 
 TEST_CASE("a card that the build has no code for is named with its cure") {
-    CHECK(gpu::describe_unbuilt_card("P100", 60, "").ends_with("gpupath needs sm_70 or later"));
-    CHECK(gpu::describe_unbuilt_card("V100", 70, "").ends_with("rebuild with CUDAARCHS=70 and CUDA 12"));
-    CHECK(gpu::describe_unbuilt_card("A100", 80, "").ends_with("rebuild with CUDAARCHS=80"));
+    CHECK(gpu::describe_unbuilt_card("P100", 60, "").cure == "gpupath needs sm_70 or later");
+    CHECK(gpu::describe_unbuilt_card("V100", 70, "").cure == "rebuild with CUDAARCHS=70 and CUDA 12");
+    CHECK(gpu::describe_unbuilt_card("A100", 80, "").cure == "rebuild with CUDAARCHS=80");
 }
 
 TEST_CASE("one of a thing is singular") {

@@ -19,7 +19,7 @@ Placement placed(int node, std::vector<int> cpus, const std::string& uuid = "") 
     placement.host = "n" + std::to_string(node);
     placement.node = node;
     placement.cpus = std::move(cpus);
-    placement.gpu_problem = "no GPU";
+    placement.gpu_problem = SkipReason{SkipCode::no_gpu, "no GPU", "get one"};
     if (!uuid.empty()) {
         placement.gpu.emplace().uuid = uuid;
     }
@@ -126,7 +126,7 @@ TEST_CASE("a world knows what its ranks share") {
     CHECK(world.locality(0, 1, false) == "same-node");
     CHECK(world.locality(0, 2, true) == "same-node");
     CHECK(world.locality(0, 3, true) == "network");
-    CHECK(world.gpu_problem().empty());
+    CHECK(!world.gpu_problem());
     world.ranks.push_back(placed(4, {0}));
-    CHECK(world.gpu_problem() == "rank 4 on n4 has no GPU");
+    CHECK(world.gpu_problem().value_or(SkipReason{}).text() == "rank 4 on n4 has no GPU; get one");
 }

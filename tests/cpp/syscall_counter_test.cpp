@@ -28,7 +28,7 @@ pid_t tracer_of_this_thread() {
 }  // namespace
 
 TEST_CASE("known numbers of system calls are counted exactly, failed ones too") {
-    REQUIRE(syscall_counting_problem() == "");
+    REQUIRE(syscall_counting_problem().value_or(SkipReason{}).text() == "");
     count_syscalls([](SyscallCounter& counter) {
         CHECK(counter.take().empty());
         std::mt19937 random(5);  // NOLINT(bugprone-random-generator-seed)

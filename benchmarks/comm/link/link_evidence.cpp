@@ -36,8 +36,9 @@ void add(Case& c, Findings& findings, const std::optional<ucx::Choice>& choice, 
     findings["locality"].insert(transfer.peer >= c.ranks() ? "unknown"
                                                            : c.world().locality(c.rank(), transfer.peer, on_gpus));
     if (choice && choice->through_host_buffer && (transfer.on_device || transfer.peer_on_device)) {
-        c.warn("host-staged", fmt::format("UCX passed device data through a host buffer ({}); compare pinned memory",
-                                          choice->protocol));
+        c.warn(
+            Warning::host_staged,
+            fmt::format("UCX passed device data through a host buffer ({}); compare pinned memory", choice->protocol));
     }
 }
 

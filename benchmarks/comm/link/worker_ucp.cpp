@@ -28,7 +28,9 @@ namespace {
 
 void* required(const char* name) {
     void* found = function(name);
-    return found != nullptr ? found : throw Skip(fmt::format("this UCX lacks {}; use UCX 1.16 or later", name));
+    return found != nullptr
+               ? found
+               : throw Skip(SkipCode::missing_library, fmt::format("this UCX lacks {}", name), "use UCX 1.16 or later");
 }
 
 void check(ucs_status_t status, const char* call) {
@@ -83,8 +85,8 @@ std::shared_ptr<ucp_context> open_context(const std::string& device) {
         return resources.find("/" + device + "\n") != std::string::npos;
     };
     if (!device.empty() && (!context || !has_device())) {
-        throw Skip(
-            fmt::format("UCX has no network device '{}'; name one that ucx_info -d lists and UCX_TLS allows", device));
+        throw Skip(SkipCode::unsupported, fmt::format("UCX has no network device '{}'", device),
+                   "name one that ucx_info -d lists and UCX_TLS allows");
     }
     check(status, "ucp_init");
     return context;
@@ -350,8 +352,8 @@ class UcpWorker final : public Worker {
         check(UCX(ucp_context_query)(context_.get(), &found), "ucp_context_query");
         takes_cuda_memory_ = (found.memory_types & (1U << UCS_MEMORY_TYPE_CUDA)) != 0;
         if (!takes_cuda_memory_) {
-            throw Skip(
-                "UCX takes no CUDA memory here; use a UCX built with CUDA, and if UCX_TLS is set, add cuda_copy");
+            throw Skip(SkipCode::not_cuda_aware, "UCX takes no CUDA memory here",
+                       "use a UCX built with CUDA, and if UCX_TLS is set, add cuda_copy");
         }
     }
 
@@ -409,7 +411,8 @@ class UcpWorker final : public Worker {
 
 std::unique_ptr<Worker> open_worker(const std::string& device) {
     if (!load()) {
-        throw Skip("this node has no UCX (libucp.so.0); install it, or add its folder to LD_LIBRARY_PATH");
+        throw Skip(SkipCode::missing_library, "this node has no UCX (libucp.so.0)",
+                   "install it, or add its folder to LD_LIBRARY_PATH");
     }
     return std::make_unique<UcpWorker>(device);
 }

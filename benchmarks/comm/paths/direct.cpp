@@ -4,7 +4,6 @@
 #include "benchmarks/comm/paths/direct_mpi.hpp"
 #include "benchmarks/comm/requests.hpp"
 #include "benchmarks/harness/case.hpp"
-#include "benchmarks/memory/mapped.hpp"
 #include "benchmarks/platform/mpi_info.hpp"
 #include "benchmarks/platform/mpi_setup.hpp"
 
@@ -53,36 +52,26 @@ class Direct final : public Exchange {
     Requests requests_;
 };
 
-std::string problem_with(const MemoryKind& kind) {
-    if (!kind.on_device) {
-        return {};
-    }
-    if (std::string problem = device_pointer_problem(MpiUse::send); !problem.empty()) {
-        return problem;
-    }
-    // UCX learns of device memory by watching CUDA's allocations, and does not see an import.
-    if (&kind == &mapped_memory && !trying_anyway() && known_fault("MAPPING").empty() &&
-        mapping_provider() == "vulkan" && ucx_caches_memory_types()) {
-        return "UCX would take memory mapped through Vulkan for host memory and crash; set UCX_MEMTYPE_CACHE=n";
-    }
-    return &kind == &async_memory ? known_fault("ASYNC") : "";
+MaybeSkip problem_with(const MemoryKind& kind) {
+    const MaybeSkip problem = kind.on_device ? device_pointer_problem(MpiUse::send) : MaybeSkip();
+    return problem ? problem : kind.mpi_problem();
 }
 
-std::string supports(const MemoryKind& from, const MemoryKind& to) {
-    const std::string problem = problem_with(from);
-    return problem.empty() ? problem_with(to) : problem;
+MaybeSkip supports(const MemoryKind& from, const MemoryKind& to) {
+    const MaybeSkip problem = problem_with(from);
+    return problem ? problem : problem_with(to);
 }
 
 void prepare(Case& c, const PathRequest& request) {
     if ((request.from.on_device || request.to.on_device) && cuda_support_turned_off()) {
-        c.warn("no-cuda-support",
+        c.warn(Warning::no_cuda_support,
                "opal_cuda_support is 0, so contiguous sends of device memory work, and derived "
                "datatypes and collectives crash; set OMPI_MCA_opal_cuda_support=1");
     }
     for (const int peer : request.peers) {
-        if (const std::string hidden = c.world().hidden_gpu(c.rank(), peer);
-            !hidden.empty() && request.from.on_device && request.to.on_device) {
-            c.warn("hidden-peer", hidden);
+        if (const MaybeSkip hidden = c.world().hidden_gpu(c.rank(), peer);
+            hidden && request.from.on_device && request.to.on_device) {
+            c.warn(Warning::hidden_peer, hidden->text());
         }
     }
 }
@@ -99,6 +88,6 @@ std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
 }  // namespace
 
 extern const Path direct_path{
-    .name = "direct", .host_copies = 0, .supports = supports, .make = make, .prepare = prepare};
+    .name = "direct", .host_copies = 0, .supports = supports, .make = make, .prepare = prepare, .passes_to_mpi = true};
 
 }  // namespace gpupath

@@ -19,7 +19,8 @@ class Described {
         for (const Message& message : messages) {
             const Layout& layout = message.layout;
             if (!layout.strided() && message.buffer.bytes > std::numeric_limits<int>::max()) {
-                throw Skip("these MPI calls count in int, and a message has over 2 GiB; use --calls nonblocking");
+                throw Skip(SkipCode::unsupported, "these MPI calls count in int, and a message has over 2 GiB",
+                           "use --calls nonblocking");
             }
             peers.push_back(message.peer);
             buffers.push_back(message.buffer);

@@ -24,7 +24,7 @@ struct Copy {
     [[nodiscard]] gpu::Copy described() const {
         return {outward ? theirs : own.data(), outward ? own.data() : theirs, own.bytes};
     }
-    [[nodiscard]] bool bounced() const { return own.kind == &pageable_memory && own.bytes >= least_bounced_bytes; }
+    [[nodiscard]] bool bounced() const { return !own.kind->dma_access && own.bytes >= least_bounced_bytes; }
 };
 
 class Ipc final : public Exchange {
@@ -35,7 +35,7 @@ class Ipc final : public Exchange {
         add(team, messages.receives, peers_.sources, false, messages.tuning);
         // Starting a copy takes the host longer than most copies last.
         if (copies_.size() > 1 &&
-            std::ranges::none_of(copies_, [](const Copy& copy) { return copy.own.kind == &pageable_memory; })) {
+            std::ranges::all_of(copies_, [](const Copy& copy) { return copy.own.kind->dma_access; })) {
             graph_ = gpu::runtime().copy_graph(descriptions());
         }
     }
@@ -117,8 +117,8 @@ class Ipc final : public Exchange {
     std::set<int> copying_peers_;  // who do that with this rank's
 };
 
-std::string supports(const MemoryKind& from, const MemoryKind& to) {
-    return &from == &device_memory || &to == &device_memory ? "" : unshareable(to);
+MaybeSkip supports(const MemoryKind& from, const MemoryKind& to) {
+    return from.ipc_shareable || to.ipc_shareable ? MaybeSkip() : unshareable(to);
 }
 
 std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
@@ -127,6 +127,11 @@ std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
 
 }  // namespace
 
-extern const Path ipc_path{.name = "ipc", .host_copies = 0, .supports = supports, .make = make, .prepare = admit_peers};
+extern const Path ipc_path{.name = "ipc",
+                           .host_copies = 0,
+                           .supports = supports,
+                           .make = make,
+                           .prepare = need_peer_access,
+                           .host_end_copies = true};
 
 }  // namespace gpupath

@@ -77,8 +77,9 @@ std::map<int, kernels::Link> links_of(const Messages& messages) {
 // Each peer's signals are shared as if they were one more message from it.
 Messages with_signals(Messages messages) {
     const auto links = links_of(messages);
-    skip_if(links.size() > kernels::most_links ? "a kernel signals at most 256 peers; start fewer ranks on a node"
-                                               : "");
+    if (links.size() > kernels::most_links) {
+        throw Skip(SkipCode::unsupported, "a kernel signals at most 256 peers", "start fewer ranks on a node");
+    }
     const Buffer signals = on_device(std::vector<kernels::Signals>(links.size()));
     std::size_t offset = 0;
     for (const auto& [peer, link] : links) {
@@ -166,11 +167,11 @@ class Kernel final : public Exchange, public DeviceSide {
     kernels::Endpoint endpoint_{};
 };
 
-std::string supports(const MemoryKind& from, const MemoryKind& to) {
-    if (&from == &device_memory && &to == &device_memory) {
+MaybeSkip supports(const MemoryKind& from, const MemoryKind& to) {
+    if (from.ipc_shareable && to.ipc_shareable) {
         return {};
     }
-    return unshareable(&to == &device_memory ? from : to);
+    return unshareable(to.ipc_shareable ? from : to);
 }
 
 std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
@@ -179,7 +180,12 @@ std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
 
 }  // namespace
 
-extern const Path kernel_path{
-    .name = "kernel", .host_copies = 0, .supports = supports, .make = make, .prepare = admit_peers, .queued = true};
+extern const Path kernel_path{.name = "kernel",
+                              .host_copies = 0,
+                              .supports = supports,
+                              .make = make,
+                              .prepare = need_peer_access,
+                              .queued = true,
+                              .has_device_side = true};
 
 }  // namespace gpupath

@@ -1,5 +1,6 @@
 // One NCCL group of sends and receives. The host only queues it.
-#include "benchmarks/comm/paths/nccl.hpp"
+
+#include "benchmarks/platform/gpu/nccl.hpp"
 
 #include <fmt/format.h>
 
@@ -8,13 +9,14 @@
 #include "benchmarks/base/environment.hpp"
 #include "benchmarks/comm/exchange.hpp"
 #include "benchmarks/harness/case.hpp"
-#include "benchmarks/platform/gpu/nccl.hpp"
 
 namespace gpupath {
 namespace {
 
 // It takes seconds to make, so it lasts until a case is given up with work under way.
 std::unique_ptr<gpu::Nccl> communicator;
+
+void close_nccl() { communicator.reset(); }
 
 // A rank that leaves the case breaks its connections first, and has the better reason if its alarm follows.
 constexpr double seconds_for_stop_message = 3;
@@ -83,13 +85,13 @@ class Group final : public Exchange {
     std::shared_ptr<NcclTimeout> timeout_;
 };
 
-std::string supports(const MemoryKind& from, const MemoryKind& to) {
+MaybeSkip supports(const MemoryKind& from, const MemoryKind& to) {
     if (!from.on_device || !to.on_device) {
-        return "NCCL moves device memory; use --path direct for host memory";
+        return SkipReason{SkipCode::unsupported, "NCCL moves device memory", "use --path direct for host memory"};
     }
-    return gpu::Nccl::version().empty()
-               ? "libnccl.so.2 was not found; install NCCL, or add its folder to LD_LIBRARY_PATH"
-               : "";
+    return gpu::Nccl::version().empty() ? SkipReason{SkipCode::missing_library, "libnccl.so.2 was not found",
+                                                     "install NCCL, or add its folder to LD_LIBRARY_PATH"}
+                                        : MaybeSkip();
 }
 
 // NCCL refuses two ranks on one GPU, unless it takes them for two hosts.
@@ -99,8 +101,8 @@ void need_own_gpu(Case& c) {
     }
     if (!set_to_one("GPUPATH_NCCL_LOOPBACK") || c.world().nodes() > 1) {
         throw Skip(
-            "NCCL needs a GPU for each rank; on one node GPUPATH_NCCL_LOOPBACK=1 joins the ranks by sockets, "
-            "which tests the data and not the speed");
+            SkipCode::unsupported, "NCCL needs a GPU for each rank",
+            "on one node GPUPATH_NCCL_LOOPBACK=1 joins the ranks by sockets, which tests the data and not the speed");
     }
     setenv("NCCL_HOSTID", fmt::format("gpupath-rank-{}", c.rank()).c_str(), 1);
     setenv("NCCL_SOCKET_IFNAME", "lo", 1);
@@ -131,9 +133,12 @@ std::unique_ptr<Exchange> make(Team& team, const Messages& messages) { return st
 
 }  // namespace
 
-void close_nccl() { communicator.reset(); }
-
-extern const Path nccl_path{
-    .name = "nccl", .host_copies = 0, .supports = supports, .make = make, .prepare = prepare, .queued = true};
+extern const Path nccl_path{.name = "nccl",
+                            .host_copies = 0,
+                            .supports = supports,
+                            .make = make,
+                            .prepare = prepare,
+                            .close = close_nccl,
+                            .queued = true};
 
 }  // namespace gpupath

@@ -16,7 +16,7 @@ struct PeerMemory::Offer {
 
 namespace {
 
-bool shareable(const Buffer& buffer) { return buffer.kind == &device_memory; }
+bool shareable(const Buffer& buffer) { return buffer.kind->ipc_shareable; }
 
 bool on_node(const World& world, int a, int b) { return world.ranks[a].node == world.ranks[b].node; }
 
@@ -75,7 +75,8 @@ PeerMemory::PeerMemory(Team& team, const Messages& messages) : team_(team) {
 
     const Offer* theirs = offers.as<Offer>();
     for (const Message& message : messages.sends) {
-        skip_if(theirs->allocation == nullptr && !shareable(message.buffer) ? unshareable(*message.buffer.kind) : "");
+        skip_if(theirs->allocation == nullptr && !shareable(message.buffer) ? unshareable(*message.buffer.kind)
+                                                                            : MaybeSkip());
         targets.push_back(open(message.peer, *theirs++));
     }
     for (const Message& message : messages.receives) {
@@ -107,7 +108,7 @@ std::byte* PeerMemory::open(int peer, const Offer& offer) {
     return memory.get() + offer.offset;
 }
 
-void admit_peers(Case& c, const PathRequest& request) {
+void need_peer_access(Case& c, const PathRequest& request) {
     skip_if(known_fault("IPC"));
     bool any_near = false;
     for (const int peer : request.peers) {
@@ -117,9 +118,8 @@ void admit_peers(Case& c, const PathRequest& request) {
         }
     }
     if (c.team().maximum({any_near ? 1.0 : 0.0})[0] == 0) {
-        throw Skip(
-            "CUDA IPC works within a node, and every peer is on another; put two ranks on one node, or use another "
-            "path");
+        throw Skip(SkipCode::unsupported, "CUDA IPC works within a node, and every peer is on another",
+                   "put two ranks on one node, or use another path");
     }
 }
 
@@ -132,7 +132,7 @@ std::unique_ptr<Exchange> within_node(Team& team, const Messages& messages,
         for (const Message& message : messages.*list) {
             const bool is_near = on_node(team.world(), team.rank(), message.peer);
             ((is_near ? near : far).*list).push_back(message);
-            direct = direct && (is_near || direct_path.supports(*message.buffer.kind, *message.buffer.kind).empty());
+            direct = direct && (is_near || !direct_path.supports(*message.buffer.kind, *message.buffer.kind));
         }
     }
     if (far.sends.empty() && far.receives.empty()) {
@@ -145,9 +145,10 @@ std::unique_ptr<Exchange> within_node(Team& team, const Messages& messages,
 
 const char* transport_to(const Team& team, int peer) { return peer == team.rank() ? "self" : "cuda_ipc"; }
 
-std::string unshareable(const MemoryKind& kind) {
-    return fmt::format(
-        "CUDA IPC shares only what cudaMalloc gave, and not {} memory; use device memory, or another path", kind.name);
+SkipReason unshareable(const MemoryKind& kind) {
+    return SkipReason{SkipCode::unsupported,
+                      fmt::format("CUDA IPC shares only what cudaMalloc gave, and not {} memory", kind.name),
+                      "use device memory, or another path"};
 }
 
 }  // namespace gpupath

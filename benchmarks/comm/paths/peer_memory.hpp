@@ -32,7 +32,7 @@ class PeerMemory {
 };
 
 // Skips unless some messages stay within a node, between GPUs that can reach each other.
-void admit_peers(Case& c, const PathRequest& request);
+void need_peer_access(Case& c, const PathRequest& request);
 
 // Gives the messages within the node to `make`, and the others to MPI.
 std::unique_ptr<Exchange> within_node(Team& team, const Messages& messages,
@@ -41,7 +41,7 @@ std::unique_ptr<Exchange> within_node(Team& team, const Messages& messages,
 // For the evidence.
 const char* transport_to(const Team& team, int peer);
 
-// Why the kind cannot be shared between processes, with the cure.
-std::string unshareable(const MemoryKind& kind);
+// Why the kind cannot be shared between processes.
+SkipReason unshareable(const MemoryKind& kind);
 
 }  // namespace gpupath

@@ -138,15 +138,18 @@ std::unique_ptr<Exchange> make(Team& team, const Messages& messages) {
 void prepare(Case& c, const PathRequest& /*request*/) {
     const auto own = static_cast<double>(chunk_for(c.team(), {}, usual_chunk));
     if (const Team::Values extremes = c.team().maximum({own, -own}); extremes[0] != -extremes[1]) {
-        throw Skip(
-            "GPUPATH_CHUNK differs between ranks, and both ends must cut alike; pass it on with mpirun -x "
-            "GPUPATH_CHUNK");
+        throw Skip(SkipCode::unsupported, "GPUPATH_CHUNK differs between ranks, and both ends must cut alike",
+                   "pass it on with mpirun -x GPUPATH_CHUNK");
     }
 }
 
 }  // namespace
 
-extern const Path pipelined_path{
-    .name = "pipelined", .host_copies = 1, .supports = staging_problem, .make = make, .prepare = prepare};
+extern const Path pipelined_path{.name = "pipelined",
+                                 .host_copies = 1,
+                                 .supports = staging_problem,
+                                 .make = make,
+                                 .prepare = prepare,
+                                 .chunked = true};
 
 }  // namespace gpupath

@@ -24,8 +24,11 @@ std::vector<Buffer> staging_buffers(const std::vector<Message>& messages, const 
     return buffers;
 }
 
-std::string staging_problem(const MemoryKind& from, const MemoryKind& to) {
-    return from.on_device || to.on_device ? "" : "a staged path has nothing to stage in host memory; use --path direct";
+MaybeSkip staging_problem(const MemoryKind& from, const MemoryKind& to) {
+    return from.on_device || to.on_device
+               ? MaybeSkip()
+               : SkipReason{SkipCode::unsupported, "a staged path has nothing to stage in host memory",
+                            "use --path direct"};
 }
 
 }  // namespace gpupath

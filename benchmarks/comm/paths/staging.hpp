@@ -3,13 +3,14 @@
 
 #include <optional>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/comm/exchange.hpp"
 
 namespace gpupath {
 
 // For each message in device memory a buffer of `kind`, and for the others their own.
 std::vector<Buffer> staging_buffers(const std::vector<Message>& messages, const MemoryKind& kind);
-std::string staging_problem(const MemoryKind& from, const MemoryKind& to);
+MaybeSkip staging_problem(const MemoryKind& from, const MemoryKind& to);
 
 // Whether a send gives a later peer the same bytes as the send before it, so that they need staging only once.
 inline bool repeats(const Message& send, const Message& before) {

@@ -27,9 +27,7 @@ void check(int status, const char* call) {
 
 }  // namespace
 
-std::string Blas::problem() {
-    return cublas().loaded() ? "" : library_name() + " was not found; add its folder to LD_LIBRARY_PATH";
-}
+MaybeSkip Blas::problem() { return cublas().problem(); }
 
 Blas::Blas(Stream& stream) : stream_(stream) {
     void* handle = nullptr;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/platform/gpu/stream.hpp"
 #include "kernels/matrix.hpp"
 
@@ -11,8 +12,8 @@ namespace gpupath::gpu {
 // cuBLAS in its default mode, which for float32 means no TF32.
 class Blas {
   public:
-    // Why cuBLAS cannot be used, or nothing.
-    static std::string problem();
+    // Why cuBLAS cannot be used, if it cannot.
+    static MaybeSkip problem();
 
     explicit Blas(Stream& stream);
     void multiply(const kernels::MatrixOperands& m);

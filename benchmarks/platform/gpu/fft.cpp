@@ -22,9 +22,7 @@ void check(int status, const char* call) {
 
 }  // namespace
 
-std::string Fft::problem() {
-    return cufft().loaded() ? "" : library_name() + " was not found; add its folder to LD_LIBRARY_PATH";
-}
+MaybeSkip Fft::problem() { return cufft().problem(); }
 
 Fft::Fft(Stream& stream, std::size_t rows) : stream_(stream), destroy_(cufft().function<int(int)>("cufftDestroy")) {
     constexpr int complex_to_complex = 0x29;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/platform/gpu/stream.hpp"
 #include "kernels/fft.hpp"
 
@@ -10,8 +11,8 @@ namespace gpupath::gpu {
 // A cuFFT plan for a number of rows, on one stream.
 class Fft {
   public:
-    // Why cuFFT cannot be used, or nothing.
-    static std::string problem();
+    // Why cuFFT cannot be used, if it cannot.
+    static MaybeSkip problem();
 
     Fft(Stream& stream, std::size_t rows);
     ~Fft();

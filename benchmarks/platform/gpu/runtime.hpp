@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "benchmarks/base/errors.hpp"
+
 struct CUstream_st;
 struct CUevent_st;
 struct CUgraphExec_st;
@@ -29,7 +31,7 @@ struct Device {
 
 struct Inventory {
     std::vector<Device> devices;
-    std::string problem;  // why there are none, and the cure
+    MaybeSkip problem;  // why there are none
     std::string runtime_version;
     std::string driver_version;
 };
@@ -62,8 +64,8 @@ class Runtime {
     virtual std::string current_uuid() = 0;
     virtual std::size_t free_bytes() = 0;
     virtual bool under_mps() = 0;
-    // Why the current device cannot run this build's kernels, and the cure. Or nothing.
-    virtual std::string kernel_problem() = 0;
+    // Why the current device cannot run this build's kernels, if it cannot.
+    virtual MaybeSkip kernel_problem() = 0;
 
     virtual Memory allocate_device(std::size_t bytes) = 0;
     // From the default stream-ordered pool, and ready for use on any stream.
@@ -114,7 +116,7 @@ class Range {
 };
 
 // For a card of an architecture such as 90, on which a kernel did not load with that error.
-std::string describe_unbuilt_card(const std::string& name, int architecture, const std::string& error);
+SkipReason describe_unbuilt_card(const std::string& name, int architecture, const std::string& error);
 
 std::string format_uuid(const unsigned char* sixteen_bytes);
 

@@ -69,20 +69,23 @@ void find_peers(std::vector<Device>& devices) {
     }
 }
 
-std::string explain(cudaError_t status, int driver) {
+SkipReason explain(cudaError_t status, int driver) {
     if (driver == 0 || status == cudaErrorStubLibrary) {
-        return "no GPU: this node has no NVIDIA driver; run on a GPU node";
+        return SkipReason{SkipCode::no_gpu, "no GPU: this node has no NVIDIA driver", "run on a GPU node"};
     }
     if (status == cudaErrorInsufficientDriver) {
-        return fmt::format(
-            "no GPU: the driver supports CUDA {} and this build needs {}; update the driver, or "
-            "rebuild with an older toolkit",
-            dotted(driver), toolkit_version());
+        return SkipReason{SkipCode::no_gpu,
+                          fmt::format("no GPU: the driver supports CUDA {} and this build needs {}", dotted(driver),
+                                      toolkit_version()),
+                          "update the driver, or rebuild with an older toolkit"};
     }
     if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"); visible != nullptr) {
-        return fmt::format("no GPU: none is visible with CUDA_VISIBLE_DEVICES='{}'; unset it or name a GPU", visible);
+        return SkipReason{SkipCode::no_gpu,
+                          fmt::format("no GPU: none is visible with CUDA_VISIBLE_DEVICES='{}'", visible),
+                          "unset it or name a GPU"};
     }
-    return fmt::format("no GPU: {}; ask the scheduler for one, or check nvidia-smi", cudaGetErrorString(status));
+    return SkipReason{SkipCode::no_gpu, fmt::format("no GPU: {}", cudaGetErrorString(status)),
+                      "ask the scheduler for one, or check nvidia-smi"};
 }
 
 class Cuda final : public Runtime {
@@ -112,7 +115,7 @@ class Cuda final : public Runtime {
         return enabled != 0;
     }
 
-    std::string kernel_problem() override {
+    MaybeSkip kernel_problem() override {
         cudaFuncAttributes attributes{};
         const cudaError_t status = cudaFuncGetAttributes(&attributes, kernels::mark_kernel());
         if (status != cudaErrorNoKernelImageForDevice && status != cudaErrorInvalidDeviceFunction) {
@@ -288,7 +291,7 @@ Inventory discover() {
         find_peers(inventory.devices);
     } catch (const std::runtime_error& error) {
         inventory.devices.clear();
-        inventory.problem = fmt::format("no GPU: {}; check nvidia-smi", error.what());
+        inventory.problem = SkipReason{SkipCode::no_gpu, fmt::format("no GPU: {}", error.what()), "check nvidia-smi"};
     }
     return inventory;
 }

@@ -8,11 +8,12 @@ std::string toolkit_version() { return {}; }
 
 Inventory discover() {
     Inventory inventory;
-    inventory.problem = "no GPU: this build has no CUDA; rebuild with make setup CUDA=site or CUDA=bundled";
+    inventory.problem = SkipReason{SkipCode::no_gpu, "no GPU: this build has no CUDA",
+                                   "rebuild with make setup CUDA=site or CUDA=bundled"};
     return inventory;
 }
 
-Runtime& runtime() { throw std::logic_error(discover().problem); }
+Runtime& runtime() { throw std::logic_error("this build has no CUDA"); }
 
 void push_range(const char* /*name*/) {}
 void pop_range() {}

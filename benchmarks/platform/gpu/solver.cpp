@@ -37,9 +37,7 @@ std::shared_ptr<void> create(const char* maker, const char* destroyer) {
 
 }  // namespace
 
-std::string Solver::problem() {
-    return cusolver().loaded() ? "" : library_name() + " was not found; add its folder to LD_LIBRARY_PATH";
-}
+MaybeSkip Solver::problem() { return cusolver().problem(); }
 
 Solver::Solver(Stream& stream, int64_t n, bool doubles, std::byte* a)
     : stream_(stream),

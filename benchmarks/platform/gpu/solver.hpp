@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/platform/gpu/stream.hpp"
 
 namespace gpupath::gpu {
@@ -12,8 +13,8 @@ namespace gpupath::gpu {
 // cuSOLVER's dense LU, for n x n matrices of float or of double in device memory.
 class Solver {
   public:
-    // Why cuSOLVER cannot be used, or nothing.
-    static std::string problem();
+    // Why cuSOLVER cannot be used, if it cannot.
+    static MaybeSkip problem();
 
     // `a` is where the matrices will be.
     Solver(Stream& stream, std::int64_t n, bool doubles, std::byte* a);

@@ -99,7 +99,7 @@ void report_usage(Case& c, Stream& stream, const Client::Usage& own, std::size_t
     c.report_figure("client_cpu", "%", false, 100 * all.cpu_seconds / all.seconds, "mean");
     // A short sample ends before a client has fallen far enough behind to drop frames.
     if (stream.free_running() && kept_up && frames_per_sample > 4 * stream.layout().most_lag()) {
-        c.warn("slow-camera",
+        c.warn(Warning::slow_camera,
                "a client kept up with the free-running camera, so the bandwidth may be the camera's and not the "
                "channel's; give the server a core of its own");
     }
@@ -114,7 +114,7 @@ void report_usage(Case& c, Stream& stream, const Client::Usage& own, std::size_t
     // A few frames do not show the camera's rate.
     const auto period = static_cast<double>(frames_per_sample >= 20 ? c.params().number("period") : 0);
     if (const std::string slow = server.slowness(period, c.params().word("channel") == "request"); !slow.empty()) {
-        c.warn("slow-camera", slow);
+        c.warn(Warning::slow_camera, slow);
     }
 }
 
@@ -165,9 +165,10 @@ void measure_bandwidth(Case& c, Stream& stream) {
     if (const auto period = static_cast<double>(c.params().number("period")); period > 0) {
         const double needed = static_cast<double>(stream.layout().frame_bytes()) / period / 1e3;
         if (c.reported("bandwidth").ci95.high < 0.98 * needed) {
-            c.warn("falls-behind", fmt::format("this period needs {:.3g} GB/s and a client got less, so a long run "
-                                               "would lose frames; raise --period",
-                                               needed));
+            c.warn(Warning::falls_behind,
+                   fmt::format("this period needs {:.3g} GB/s and a client got less, so a long run "
+                               "would lose frames; raise --period",
+                               needed));
         }
     }
 }
@@ -255,7 +256,8 @@ Benchmark camera_benchmark() {
                       .defaults = "0",
                       .min = 0,
                       .max = 1'000'000,
-                      .kind = Axis::Kind::time},
+                      .kind = Axis::Kind::time,
+                      .usual = "0"},
                      {.name = "slots", .help = "Frames in the ring", .defaults = "64", .min = 2, .max = 1 << 16},
                      {.name = "window", .help = "Frames in flight to a client", .defaults = "4", .min = 1, .max = 64},
                      {.name = "frame",
@@ -271,6 +273,7 @@ Benchmark camera_benchmark() {
                         camera::text_option("net-device", "Use this network device alone, such as mlx5_0:1"),
                         camera::text_option("connect", "For --source tango: a file with the device's fast_channel")},
             .main_metrics = {"bandwidth", "total_bandwidth", "latency", "torn_share", "dropped_share", "server_cpu"},
+            .ranks = Ranks::pair,
             .normalise = camera::normalise,
             .footprint = camera::footprint,
             // The length of a sample follows the budget, and not the size.

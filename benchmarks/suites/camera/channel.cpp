@@ -6,6 +6,8 @@
 #include <deque>
 #include <utility>
 
+#include "benchmarks/base/errors.hpp"
+
 namespace gpupath::camera {
 namespace {
 
@@ -124,7 +126,7 @@ class RmaChannel final : public Channel {
                 return state;
             }
             if (++torn_words_ == most_torn_words) {
-                throw std::runtime_error("wrong data: the ring's state word fails its own check every time");
+                throw wrong_data("the ring's state word fails its own check every time");
             }
             latest = read_state();
         }

@@ -68,7 +68,8 @@ Client::Usage Client::pull(Channel& channel, std::size_t frames, Start start, bo
         if (++torn_in_a_row == 1) {
             first_torn = Clock::now();
         } else if (torn_in_a_row >= torn_frames_to_give_up && seconds_since(first_torn) > options_.timeout_seconds) {
-            throw Skip("the camera overwrote every frame before it was read; raise --slots or --period");
+            throw Skip(SkipCode::unsupported, "the camera overwrote every frame before it was read",
+                       "raise --slots or --period");
         }
     };
     const auto fetch = [&] {

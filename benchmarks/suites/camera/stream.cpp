@@ -27,7 +27,10 @@ std::vector<int> peers_of(const Case& c, bool external) {
 
 Announcement announcement_for(Case& c) {
     const std::string& file = c.options().word("connect");
-    skip_if(file.empty() ? "--source tango needs a device; run python -m gpupath.tango client, which finds it" : "");
+    if (file.empty()) {
+        throw Skip(SkipCode::unsupported, "--source tango needs a device",
+                   "run python -m gpupath.tango client, which finds it");
+    }
     std::string line;
     if (c.rank() == 0) {
         std::getline(std::ifstream(file), line);
@@ -39,8 +42,9 @@ Announcement announcement_for(Case& c) {
     if (const Params& asked = c.params(); found->layout.edge != asked.size("frame") ||
                                           found->layout.slots != asked.size("slots") ||
                                           found->period != asked.number("period")) {
-        throw Skip(fmt::format("the device's camera has other settings; use --frame {} --slots {} --period {}",
-                               found->layout.edge, found->layout.slots, format_microseconds(found->period)));
+        throw Skip(SkipCode::unsupported, "the device's camera has other settings",
+                   fmt::format("use --frame {} --slots {} --period {}", found->layout.edge, found->layout.slots,
+                               format_microseconds(found->period)));
     }
     return *found;
 }
@@ -93,10 +97,8 @@ void Stream::connect_to_external() {
             throw std::runtime_error(fmt::format("no answer in {} s", seconds_to_connect));
         }
     } catch (const std::runtime_error& error) {
-        throw Skip(
-            fmt::format("UCX does not reach the device's camera ({}); start it, and give both ends a transport "
-                        "and a network in common",
-                        error.what()));
+        throw Skip(SkipCode::unsupported, fmt::format("UCX does not reach the device's camera ({})", error.what()),
+                   "start it, and give both ends a transport and a network in common");
     }
 }
 

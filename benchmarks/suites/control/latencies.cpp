@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "benchmarks/base/errors.hpp"
+
 namespace gpupath::control {
 namespace {
 
@@ -102,9 +104,9 @@ void PhaseCheck::add_turn(const realtime::Loop& loop, std::span<const Cycle> cyc
         const double delay = loop.delay_by_phase(cycle) - static_cast<double>(conversion);
         if (const auto latency = static_cast<double>(cycle.latency());
             !(std::abs(delay - latency) <= phase_tolerance_ns)) {
-            throw std::runtime_error(fmt::format(
-                "wrong data: a cycle took {:.2f} us, but the phase of its outputs shows a delay of {:.2f} us",
-                latency / 1e3, delay / 1e3));
+            throw wrong_data(
+                fmt::format("a cycle took {:.2f} us, but the phase of its outputs shows a delay of {:.2f} us",
+                            latency / 1e3, delay / 1e3));
         }
         delays_.add(std::llround(delay));
     }

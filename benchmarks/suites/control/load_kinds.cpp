@@ -37,8 +37,10 @@ std::shared_ptr<const int> scratch_file(Case& c) {
     std::string name = folder + "/.gpupath-load-XXXXXX";
     const int descriptor = folder.empty() ? -1 : mkostemp(name.data(), O_CLOEXEC);
     if (descriptor < 0) {
-        throw Skip(fmt::format("the io load cannot write in '{}' ({}); name a folder on a local disk in --load-folder",
-                               folder, std::strerror(folder.empty() ? ENOENT : errno)));
+        throw Skip(SkipCode::unsupported,
+                   fmt::format("the io load cannot write in '{}' ({})", folder,
+                               std::strerror(folder.empty() ? ENOENT : errno)),
+                   "name a folder on a local disk in --load-folder");
     }
     unlink(name.c_str());
     auto file = owned(descriptor, "mkostemp");
@@ -49,9 +51,9 @@ std::shared_ptr<const int> scratch_file(Case& c) {
     for (const unsigned shared : {0x6969U, 0xFF534D42U, 0xFE534D42U, 0x00C36400U, 0x5346414FU, 0x0BD00BD0U, 0x47504653U,
                                   0x19830326U, 0xAAD7AAEAU, 0x18031977U}) {
         if (static_cast<unsigned>(system.f_type) == shared) {
-            throw Skip(fmt::format(
-                "{} is on a network file system, which others use too; name a folder on a local disk in --load-folder",
-                folder));
+            throw Skip(SkipCode::unsupported,
+                       fmt::format("{} is on a network file system, which others use too", folder),
+                       "name a folder on a local disk in --load-folder");
         }
     }
     c.evidence("load_store", system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC ? "memory" : "disk");

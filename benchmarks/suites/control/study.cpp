@@ -9,7 +9,8 @@
 #include <cstring>
 #include <optional>
 
-#include "benchmarks/memory/evidence.hpp"
+#include "benchmarks/base/errors.hpp"
+#include "benchmarks/memory/buffer.hpp"
 #include "benchmarks/platform/host_info.hpp"
 #include "benchmarks/realtime/loop_syscalls.hpp"
 #include "benchmarks/suites/control/latencies.hpp"
@@ -54,9 +55,6 @@ class Study {
     void run() {
         const realtime::LockedMemory locked;
         const Fault fault = c_.next_fault();
-        if (fault == Fault::early) {
-            throw Skip("nothing was injected; --inject early needs a pack kernel, as in halo's exchange");
-        }
         try_out();
         deadline_ = now() + budget_;
         const std::vector<Metric> searched = search_period();
@@ -71,7 +69,7 @@ class Study {
     }
 
     void count_syscalls() {
-        if (!syscall_counting_problem().empty()) {
+        if (syscall_counting_problem()) {
             return;
         }
         const std::size_t cycles = std::clamp<std::size_t>(budget_ / 100 / std::max(period_, cost_), 8, 1000);
@@ -104,7 +102,7 @@ class Study {
         const std::span<const Cycle> cycles = loop_.run({.cycles = trial_cycles});
         const Nanoseconds checking = now();
         if (const std::string wrong = loop_.check(); !wrong.empty()) {
-            throw std::runtime_error("wrong data: " + wrong);
+            throw wrong_data(wrong);
         }
         typical_ = median_latency(cycles);
         cost_ = 1 + typical_ + (now() - checking) / static_cast<Nanoseconds>(trial_cycles);
@@ -129,11 +127,11 @@ class Study {
                              .run = [&](const Turn& turn) { return take_turn(loop_, turn); },
                              .has_time = [until = now() + time] { return now() < until; }});
         if (held == 0) {
-            c_.warn("no-period", "the budget ended before a period had held; raise --budget or --miss-ppm");
+            c_.warn(Warning::no_period, "the budget ended before a period had held; raise --budget or --miss-ppm");
             return {};
         }
         if (held > failed + failed / 10) {
-            c_.warn("rough-period",
+            c_.warn(Warning::rough_period,
                     "the budget ended during the search, so a period down to half of shortest_period may "
                     "hold too; raise --budget or --miss-ppm");
         }
@@ -181,7 +179,7 @@ class Study {
 
     void warn_of(const Summary& latency) {
         if (period_ > 0 && 1e3 * latency.value > static_cast<double>(period_)) {
-            c_.warn("overrun",
+            c_.warn(Warning::overrun,
                     "most cycles missed their deadline, so the latency is a backlog that grows until the end of a "
                     "turn and says only that this period does not hold; see shortest_period under --period 0");
         }
@@ -189,13 +187,14 @@ class Study {
             std::max(latency.value - latency.ci95.low, latency.ci95.high - latency.value) / latency.value;
         if (latency.batches < batches_for_interval) {
             c_.warn(
-                "noisy",
+                Warning::noisy,
                 "there were too few turns for a 95% interval, so the range of the cycles stands in its place; raise "
                 "--budget or --cycles");
         } else if (c_.is_noisy(uncertainty)) {
-            c_.warn("noisy", fmt::format("the median latency was still uncertain by {:.0f}% when the turns ended; "
-                                         "raise --budget or --cycles, or stop other work on the node",
-                                         100 * uncertainty));
+            c_.warn(Warning::noisy,
+                    fmt::format("the median latency was still uncertain by {:.0f}% when the turns ended; "
+                                "raise --budget or --cycles, or stop other work on the node",
+                                100 * uncertainty));
         }
     }
 
@@ -243,9 +242,10 @@ class Study {
         note("memory_locked", locking, "locked memory (set ulimit -l unlimited)");
         note("sched_fifo", loop_.refusals().priority, "SCHED_FIFO (set ulimit -r 99, or give it CAP_SYS_NICE)");
         if (!lacks.empty()) {
-            c_.warn("not-real-time", fmt::format("the loop was refused {}, so its tail includes more of Linux's own "
-                                                 "work; the host_ figures show how much",
-                                                 fmt::join(lacks, " and ")));
+            c_.warn(Warning::not_real_time,
+                    fmt::format("the loop was refused {}, so its tail includes more of Linux's own "
+                                "work; the host_ figures show how much",
+                                fmt::join(lacks, " and ")));
         }
     }
 

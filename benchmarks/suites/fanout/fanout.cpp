@@ -19,7 +19,7 @@ Branch branch_of(const Params& params, int ranks, int rank) {
 
 // `--memory` places the updates. The mesh is on the GPU if a kernel can reach them.
 const MemoryKind& mesh_memory_for(const MemoryKind& memory) {
-    return memory.needs_gpu ? device_memory : pageable_memory;
+    return memory.kernel_access ? device_memory : pageable_memory;
 }
 
 Footprint footprint(const Params& params, int ranks, int rank) {
@@ -46,8 +46,8 @@ void need_tcp(Case& c, const Path& path, const PathRequest& request) {
         return;
     }
     if (const auto& transport = std::get<std::string>(seen.evidence.at("transport")); transport != "tcp") {
-        throw Skip("--over tcp, but the observed transport is " + transport +
-                   "; use an MPI on UCX with UCX_TLS=tcp,self,cuda_copy");
+        throw Skip(SkipCode::unsupported, "--over tcp, but the observed transport is " + transport,
+                   "use an MPI on UCX with UCX_TLS=tcp,self,cuda_copy");
     }
 }
 
@@ -149,16 +149,22 @@ Benchmark fanout_benchmark() {
             .summary = "A master deforms a mesh and sends each frame's changes to its replicas",
             .axes = {path_axis(),
                      {"memory", "Where the updates are", "pageable,device", names_in(memory_kinds())},
-                     {"send",
-                      "From the master to each replica, or once and on through a tree of replicas",
-                      "individual,broadcast",
-                      {"individual", "broadcast"}},
-                     {"over", "The transport that must be observed, or the case is skipped", "any", {"any", "tcp"}},
+                     {.name = "send",
+                      .help = "From the master to each replica, or once and on through a tree of replicas",
+                      .defaults = "individual,broadcast",
+                      .choices = {"individual", "broadcast"},
+                      .usual = "individual"},
+                     {.name = "over",
+                      .help = "The transport that must be observed, or the case is skipped",
+                      .defaults = "any",
+                      .choices = {"any", "tcp"},
+                      .usual = "any"},
                      {.name = "changed", .help = "Percent of the vertices in a frame", .defaults = "25", .max = 100},
                      {.name = "window", .help = "Frames in a sample of the stream", .defaults = "32", .max = 1024},
                      {.name = "vertices", .help = "In the mesh", .defaults = "1K:4M", .max = std::int64_t{1} << 32}},
             .main_metrics = {"latency", "bandwidth", "frame_rate"},
             .min_ranks = 2,
+            .ranks = Ranks::per_gpu,
             .normalise = fanout::normalise,
             .footprint = fanout::footprint,
             .cost = fanout::window_bytes,

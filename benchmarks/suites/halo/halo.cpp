@@ -5,7 +5,8 @@
 
 #include "benchmarks/harness/case.hpp"
 #include "benchmarks/harness/conditions.hpp"
-#include "benchmarks/memory/evidence.hpp"
+#include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/mpi_setup.hpp"
 #include "benchmarks/suites/halo/hidden.hpp"
 #include "benchmarks/suites/halo/solver.hpp"
 #include "benchmarks/suites/halo/spec.hpp"
@@ -64,7 +65,7 @@ class Study {
             report_overlap(*serial);
         }
         if (!left_out_.empty()) {
-            c_.warn("partial",
+            c_.warn(Warning::partial,
                     fmt::format("an exchange or a step takes {:.2g} s, so the budget ended before {}; raise --budget",
                                 c_.longest_iteration(), left_out_));
         }
@@ -77,8 +78,9 @@ class Study {
             return direct_path;
         }
         if (spec_.memory.on_device) {
-            skip_if(spec_.method.datatypes ? device_pointer_problem(MpiUse::datatype) : "");
-            skip_if(spec_.method.tuning.calls == Calls::neighbour ? device_pointer_problem(MpiUse::collective) : "");
+            skip_if(spec_.method.datatypes ? device_pointer_problem(MpiUse::datatype) : MaybeSkip());
+            skip_if(spec_.method.tuning.calls == Calls::neighbour ? device_pointer_problem(MpiUse::collective)
+                                                                  : MaybeSkip());
         }
         std::vector<int> peers(part_.neighbours.size());
         std::ranges::transform(part_.neighbours, peers.begin(), &Neighbour::rank);
@@ -160,15 +162,15 @@ class Study {
     void report_overlap(const Estimate& serial) {
         const Estimate share = exchange_share(serial, estimate("stencil"));
         if (const Estimate overlapped = estimate("step"); overlapped.range.low > serial.range.high) {
-            c_.warn("overlap-slower", fmt::format("a step takes {:.0f}% longer with overlap than without, since "
-                                                  "splitting the stencil costs more than it hides",
-                                                  100 * (overlapped.value / serial.value - 1)));
+            c_.warn(Warning::overlap_slower, fmt::format("a step takes {:.0f}% longer with overlap than without, since "
+                                                         "splitting the stencil costs more than it hides",
+                                                         100 * (overlapped.value / serial.value - 1)));
         }
         c_.report_derived("exchange_share", "%", false, share.value, share.range);
         if (const auto hidden = hidden_share(estimate("step"), serial, estimate("stencil"))) {
             c_.report_derived("hidden", "%", true, hidden->value, hidden->range);
         } else {
-            c_.warn("partial",
+            c_.warn(Warning::partial,
                     "the exchange adds less to a step than the noise does, so no hidden share is given; choose a "
                     "smaller --cells, or raise --budget");
         }
@@ -199,6 +201,7 @@ Benchmark halo_benchmark() {
             .summary = "A 2D or 3D Jacobi stencil with halo exchange, on any number of ranks",
             .axes = halo::axes(),
             .main_metrics = {"exchange", "exchange_queued", "step", "updates", "hidden"},
+            .ranks = Ranks::per_gpu,
             .normalise = halo::normalise,
             .footprint = halo::footprint,
             .cost = halo::cost,

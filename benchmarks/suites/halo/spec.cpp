@@ -50,34 +50,67 @@ Part Spec::part(int ranks, int rank) const {
 }
 
 std::vector<Axis> axes() {
-    return {
-        path_axis(),
-        {"pack", "How faces become messages", "kernel", {"kernel", "datatype"}},
-        {"calls", "Which MPI calls the direct path makes", "nonblocking", {"nonblocking", "persistent", "neighbour"}},
-        {"overlap", "Whether the interior is computed during the exchange", "off", {"off", "on"}},
-        {"memory", "Where the grid is; the CPU works on host memory", "device,pageable", names_in(memory_kinds())},
-        {.name = "dimensions", .help = "Of the grid", .defaults = "3", .min = 2, .max = 3},
-        {"stencil", "A box also needs edges and corners", "star", {"star", "box"}},
-        {.name = "width",
-         .help = "The stencil's reach, and so the halo's",
-         .defaults = "1",
-         .min = 1,
-         .max = kernels::widest_stencil},
-        {.name = "fields", .help = "Arrays that share each message", .defaults = "1", .min = 1, .max = 64},
-        {"type", "The cells", "float64", {"float64", "float32"}},
-        {"periodic", "Whether the grid wraps around", "off", {"off", "on"}},
-        {"scaling", "Whether --cells is the whole grid's or each rank's", "strong", {"strong", "weak"}},
-        chunk_axis(),
-        {.name = "cells", .help = "Cells along an edge", .defaults = "32:256", .min = 1, .max = 32768}};
+    return {path_axis(),
+            {.name = "pack",
+             .help = "How faces become messages",
+             .defaults = "kernel",
+             .choices = {"kernel", "datatype"},
+             .usual = "kernel"},
+            {.name = "calls",
+             .help = "Which MPI calls the direct path makes",
+             .defaults = "nonblocking",
+             .choices = {"nonblocking", "persistent", "neighbour"},
+             .usual = "nonblocking"},
+            {.name = "overlap",
+             .help = "Whether the interior is computed during the exchange",
+             .defaults = "off",
+             .choices = {"off", "on"},
+             .usual = "off"},
+            {"memory", "Where the grid is; the CPU works on host memory", "device,pageable", names_in(memory_kinds())},
+            {.name = "dimensions", .help = "Of the grid", .defaults = "3", .min = 2, .max = 3, .usual = "3"},
+            {.name = "stencil",
+             .help = "A box also needs edges and corners",
+             .defaults = "star",
+             .choices = {"star", "box"},
+             .usual = "star"},
+            {.name = "width",
+             .help = "The stencil's reach, and so the halo's",
+             .defaults = "1",
+             .min = 1,
+             .max = kernels::widest_stencil,
+             .usual = "1"},
+            {.name = "fields",
+             .help = "Arrays that share each message",
+             .defaults = "1",
+             .min = 1,
+             .max = 64,
+             .usual = "1"},
+            {.name = "type",
+             .help = "The cells",
+             .defaults = "float64",
+             .choices = {"float64", "float32"},
+             .usual = "float64"},
+            {.name = "periodic",
+             .help = "Whether the grid wraps around",
+             .defaults = "off",
+             .choices = {"off", "on"},
+             .usual = "off"},
+            {.name = "scaling",
+             .help = "Whether --cells is the whole grid's or each rank's",
+             .defaults = "strong",
+             .choices = {"strong", "weak"},
+             .usual = "strong"},
+            chunk_axis(),
+            {.name = "cells", .help = "Cells along an edge", .defaults = "32:256", .min = 1, .max = 32768}};
 }
 
 std::string normalise(Params& params, int ranks) {
-    if (&path_of(params) != &pipelined_path) {
+    if (!path_of(params).chunked) {
         params.set("chunk", 0);
     }
     const Spec spec(params);
     const bool plain = !spec.method.datatypes && spec.method.tuning.calls == Calls::nonblocking;
-    const bool direct = &path_of(params) == &direct_path;
+    const bool direct = path_of(params).passes_to_mpi;
     if (!direct && !plain) {
         return "datatypes, persistent requests and collectives are MPI's, so they need --path direct";
     }

@@ -2,6 +2,7 @@
 #include <array>
 #include <numeric>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/memory/mapped.hpp"
 #include "benchmarks/suites/matrix/matrix.hpp"
 
@@ -12,8 +13,8 @@ enum ColdPhase : std::uint8_t { init = phase_count, mem_alloc, close, provider_i
 
 // Why no cold start is possible, or nothing.
 std::string one_cold_start(Case& c, const Spec& spec, Fault fault, std::vector<double>& seconds) try {
-    const bool mapped = spec.scheme->input.cpu == &mapped_memory;
-    seconds = c.in_fresh_process({std::to_string(c.gpu_index()), mapped ? mapping_provider() : "none",
+    const auto provider = spec.scheme->input.cpu->provider;
+    seconds = c.in_fresh_process({std::to_string(c.gpu_index()), provider != nullptr ? provider() : "none",
                                   std::to_string(c.next_seed() + c.rank()), std::to_string(static_cast<int>(fault))});
     return {};
 } catch (const Skip& skip) {
@@ -32,8 +33,10 @@ std::vector<double> cold_start(const Params& params, const std::vector<std::stri
     try {
         gpu::runtime().select(device);
     } catch (const std::runtime_error& error) {
-        throw Skip(std::string("a second process cannot use the GPU (") + error.what() +
-                   "), as in exclusive compute mode, so there are no cold phases; pass --cold-starts 0");
+        throw Skip(SkipCode::unsupported,
+                   std::string("a second process cannot use the GPU (") + error.what() +
+                       "), as in exclusive compute mode, so there are no cold phases",
+                   "pass --cold-starts 0");
     }
     laps.end(init);
     open_mapping(arguments.at(1));
@@ -55,7 +58,7 @@ std::vector<double> cold_start(const Params& params, const std::vector<std::stri
             workspace.corrupt();
         }
         if (const std::string wrong = workspace.check(problem); !wrong.empty()) {
-            throw std::runtime_error("wrong data: " + wrong);
+            throw wrong_data(wrong);
         }
         laps.restart();
     }
@@ -77,7 +80,7 @@ void measure_cold_starts(Case& c, const Spec& spec) {
         c.team().barrier();
         std::vector<double> seconds;
         if (const std::string problem = c.team().first_of(one_cold_start(c, spec, fault, seconds)); !problem.empty()) {
-            c.warn("no-cold-start", problem);
+            c.warn(Warning::no_cold_start, problem);
             return;
         }
         total.add_batch(std::array{std::accumulate(seconds.begin(), seconds.end(), 0.0)});
@@ -93,7 +96,7 @@ void measure_cold_starts(Case& c, const Spec& spec) {
     }
     c.report("close", phases[close], microseconds());
     c.report("cold_total", total, microseconds());
-    if (spec.scheme->input.cpu == &mapped_memory) {
+    if (spec.scheme->input.cpu->provider != nullptr) {
         c.report("provider_init", phases[provider_init], microseconds());
     }
 }

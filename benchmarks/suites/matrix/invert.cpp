@@ -170,16 +170,18 @@ void run_on_cpu(Case& c) {
     const int cpus = std::max(1, static_cast<int>(c.world().cpus_of(c.rank())));
     const int most = asked > 0 ? asked : cpus;
     if (const int granted = lapack.use_threads(most); granted < asked) {
-        throw Skip(fmt::format("{} gives {} of {}; ask for fewer, or name another library with --lapack", lapack.file(),
-                               granted, counted(asked, "thread")));
+        throw Skip(SkipCode::unsupported,
+                   fmt::format("{} gives {} of {}", lapack.file(), granted, counted(asked, "thread")),
+                   "ask for fewer, or name another library with --lapack");
     } else if (!lapack.threaded() || 2 * granted < most) {  // half may be hyperthreads, which MKL leaves alone
-        c.warn("weak-baseline", fmt::format("{} cannot be set to use {}, so the GPU may seem to win too soon; "
-                                            "name a threaded LAPACK with --lapack",
-                                            lapack.file(), counted(most, "CPU")));
+        c.warn(Warning::weak_baseline, fmt::format("{} cannot be set to use {}, so the GPU may seem to win too soon; "
+                                                   "name a threaded LAPACK with --lapack",
+                                                   lapack.file(), counted(most, "CPU")));
     } else if (const long all = sysconf(_SC_NPROCESSORS_ONLN); asked == 0 && c.ranks() == 1 && 2 * cpus < all) {
-        c.warn("weak-baseline", fmt::format("LAPACK has {} of the node's {} CPUs, so the GPU may seem to win too soon; "
-                                            "launch with mpirun --bind-to none, or srun --cpus-per-task",
-                                            cpus, all));
+        c.warn(Warning::weak_baseline,
+               fmt::format("LAPACK has {} of the node's {} CPUs, so the GPU may seem to win too soon; "
+                           "launch with mpirun --bind-to none, or srun --cpus-per-task",
+                           cpus, all));
     }
 
     Inversion inversion(c, pageable_memory);

@@ -63,18 +63,18 @@ Lapack::Lapack(const std::string& file, const std::string& fallback_directory) :
 Lapack Lapack::open(const std::string& file) {
     if (!file.empty()) {
         Lapack named(file);
-        return named.problem_.empty() ? named
-                                      : throw std::runtime_error(fmt::format(
-                                            "{} cannot serve as LAPACK ({}); name another", file, named.problem_));
+        return named.problem_.empty()
+                   ? named
+                   : throw Failure(FailureCode::error,
+                                   fmt::format("{} cannot serve as LAPACK ({})", file, named.problem_), "name another");
     }
     for (const char* usual : {"libmkl_rt.so", "libopenblas.so.0", "libflexiblas.so.3", "liblapack.so.3"}) {
         if (Lapack found(usual, build::lapack_library_directory); found.problem_.empty() && found.threaded()) {
             return found;
         }
     }
-    throw Skip(
-        "no threaded LAPACK was found, and the reference one would flatter the GPU; install OpenBLAS, or name a "
-        "library with --lapack or GPUPATH_LAPACK");
+    throw Skip(SkipCode::missing_library, "no threaded LAPACK was found, and the reference one would flatter the GPU",
+               "install OpenBLAS, or name a library with --lapack or GPUPATH_LAPACK");
 }
 
 void* Lapack::find(const std::string& symbol) const try {
@@ -120,7 +120,7 @@ void Lapack::prepare(const Invertible& shape) {
     assign(getri_, routine(shape.doubles ? "dgetri" : "sgetri"));
     assign(getrs_, routine(shape.doubles ? "dgetrs" : "sgetrs"));
     if (getrf_ == nullptr || getri_ == nullptr || getrs_ == nullptr) {
-        throw std::runtime_error(file() + " lacks getrf, getri or getrs for this type; name a whole LAPACK");
+        throw Failure(FailureCode::error, file() + " lacks getrf, getri or getrs for this type", "name a whole LAPACK");
     }
     shape_ = shape;
     pivots_.resize(shape.n);

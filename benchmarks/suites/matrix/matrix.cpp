@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "benchmarks/comm/exchange.hpp"
-#include "benchmarks/memory/evidence.hpp"
+#include "benchmarks/memory/buffer.hpp"
 #include "benchmarks/suites/matrix/invert.hpp"
 #include "benchmarks/suites/matrix/pipeline.hpp"
 
@@ -96,7 +96,7 @@ void run(Case& c) {
         return;
     }
     const Spec spec(c.params());
-    skip_if(spec.kernel == "cublas" ? gpu::Blas::problem() : "");
+    skip_if(spec.kernel == "cublas" ? gpu::Blas::problem() : MaybeSkip());
     need_memory(c, {spec.scheme->input.cpu});
     c.evidence("host_code", kernels::host_io().name);
     if (c.params().word("distribute") == "rows") {
@@ -199,24 +199,35 @@ Benchmark matrix_benchmark() {
         .name = "matrix",
         .summary = "Add or multiply matrices on the GPU in each memory scheme, or invert one on the GPU and on the CPU",
         .axes = {{"op", "The operation", "add", {"add", "multiply", "invert"}},
-                 {"type", "The elements; float64 is for invert", "int32,float64", {"int32", "float32", "float64"}},
-                 {"kernel",
-                  "For multiply, or cusolver and lapack for invert; add is always elementwise",
-                  "tiled,cusolver,lapack",
-                  {"tiled", "naive", "cublas", "elementwise", "cusolver", "lapack"}},
+                 {.name = "type",
+                  .help = "The elements; float64 is for invert",
+                  .defaults = "int32,float64",
+                  .choices = {"int32", "float32", "float64"},
+                  .usual = "float64"},
+                 {.name = "kernel",
+                  .help = "For multiply, or cusolver and lapack for invert; add is always elementwise",
+                  .defaults = "tiled,cusolver,lapack",
+                  .choices = {"tiled", "naive", "cublas", "elementwise", "cusolver", "lapack"},
+                  .usual = "elementwise"},
                  {"scheme", "How data reaches the kernel and returns", joined(names_in(schemes())), scheme_choices},
                  {.name = "threads",
                   .help = "CPU threads that write and read, or LAPACK's, for which 0 is the quickest number",
                   .defaults = "1,0",
                   .min = 0,
-                  .max = 256},
+                  .max = 256,
+                  .usual = "1"},
                  {.name = "chunks",
                   .help = "Pieces whose writes, copies and kernels overlap",
                   .defaults = "1",
                   .min = 1,
-                  .max = 256},
+                  .max = 256,
+                  .usual = "1"},
                  stores_axis(),
-                 {"distribute", "A problem for each rank, or one whose rows they share", "none", {"none", "rows"}},
+                 {.name = "distribute",
+                  .help = "A problem for each rank, or one whose rows they share",
+                  .defaults = "none",
+                  .choices = {"none", "rows"},
+                  .usual = "none"},
                  path_axis(),
                  {.name = "n", .help = "Rows and columns", .defaults = "32,256,2048", .min = 1, .max = 8192}},
         .options = {{.name = "cold-starts",

@@ -18,7 +18,7 @@ void Pipeline::cycle(const Problem& problem) {
         workspace_.upload(operands, rows, uploads_);
     };
     // A copy to pageable memory holds the CPU until it is done, so it waits until all input is written.
-    const bool copy_late = workspace_.c().cpu_side().kind == &pageable_memory;
+    const bool copy_late = !workspace_.c().cpu_side().kind->dma_access;
     const bool copy_early = workspace_.c().copies() && !copy_late;
 
     // Each row of a product needs all of B.

@@ -75,7 +75,7 @@ Ceiling ceiling_of(const Case& c) {
     const bool from_gpu = memory_kind(c.params().word("src")).on_device;
     const bool to_gpu = memory_kind(c.params().word("dst")).on_device;
     const bool both_ways = c.params().word("test") == "bibandwidth";
-    const bool staged = path_of(c.params()).host_copies > 0;
+    const bool staged = path_of(c.params()).stages();
     const std::string locality = c.world().locality(0, c.ranks() / 2, from_gpu && to_gpu);
     if (locality == "same-gpu") {
         return {staged ? "h2d" : "d2d"};
@@ -204,19 +204,20 @@ void run(Case& c) {
     const Path& path = need_path(c, memory_kind(params.word("src")), memory_kind(params.word("dst")),
                                  pairing.first ? std::vector{pairing.peer} : std::vector<int>{});
     const Window window = fitting_window(c);
-    // Under `ipc` the rank with host memory starts the copies. On its peer's card it does so in the peer's place.
-    const bool copies = &path == &ipc_path && (pairing.first || pairing.second) &&
+    // A rank that starts copies from its host memory works on a GPU. If that is its peer's GPU too, they count as one
+    // user.
+    const bool copies = path.host_end_copies && (pairing.first || pairing.second) &&
                         c.world().locality(c.rank(), pairing.peer, true) != "same-gpu";
     works_on_gpu(c, copies || ((pairing.first || pairing.second) && pairing.memory->on_device));
     const int threads =
-        pairing.memory == &pageable_memory && (pairing.first || pairing.second) ? params.integer("threads") : 1;
+        !pairing.memory->dma_access && (pairing.first || pairing.second) ? params.integer("threads") : 1;
     c.need_threads(threads);
     ThreadPool copiers(threads);
     Endpoint here(*pairing.memory, window, pairing.role, c.rank(), pairing.peer,
                   {.chunk = params.size("chunk"), .copiers = &copiers});
     c.evidence("peer", c.ranks() / 2);
     if (params.word("test") == "latency") {
-        (&path == &kernel_path ? latency_in_kernel : latency)(c, path, pairing, here);
+        (path.has_device_side ? latency_in_kernel : latency)(c, path, pairing, here);
     } else {
         streaming(c, path, pairing, here, window);
     }
@@ -230,12 +231,13 @@ std::string normalise(Params& params, int /*ranks*/) {
         params.set("window", 1);
         params.set("buffers", "per-slot");
     }
-    const bool bounces = &path_of(params) == &ipc_path &&
-                         (params.word("src") == pageable_memory.name || params.word("dst") == pageable_memory.name);
+    const Path& path = path_of(params);
+    const bool bounces = path.host_end_copies &&
+                         !(memory_kind(params.word("src")).dma_access && memory_kind(params.word("dst")).dma_access);
     if (!bounces) {
         params.set("threads", 1);
     }
-    if (!bounces && &path_of(params) != &pipelined_path) {
+    if (!bounces && !path.chunked) {
         params.set("chunk", 0);
     }
     return chunk_problem(params);
@@ -254,16 +256,18 @@ Benchmark p2p_benchmark() {
                      {"src", "The first rank's memory", "pageable,device", names_in(memory_kinds())},
                      {"dst", "The second rank's memory", "same", destinations},
                      {.name = "window", .help = "Messages in flight", .defaults = "64", .min = 1, .max = 4096},
-                     {"buffers",
-                      "A buffer per message in flight, or one for all as in OSU",
-                      "per-slot",
-                      {"per-slot", "single"}},
+                     {.name = "buffers",
+                      .help = "A buffer per message in flight, or one for all as in OSU",
+                      .defaults = "per-slot",
+                      .choices = {"per-slot", "single"},
+                      .usual = "per-slot"},
                      chunk_axis(),
                      {.name = "threads",
                       .help = "That copy pageable memory for the ipc path",
                       .defaults = "1,4",
                       .min = 1,
-                      .max = 256},
+                      .max = 256,
+                      .usual = "1"},
                      {.name = "bytes", .help = "Message size", .defaults = "1:4M", .min = 0, .max = largest_message}},
             .main_metrics = {"latency", "bandwidth", "rate"},
             .min_ranks = 2,

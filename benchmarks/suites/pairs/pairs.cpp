@@ -99,14 +99,18 @@ void report(Case& c, const std::vector<int>& members, std::vector<PairTimes> all
         }
     }
     c.name_pairs(std::move(pairs));
-    c.report_pairs("latency", latencies, microseconds());
+    Scale latency_scale = microseconds();
+    latency_scale.bytes = latency_bytes;
+    c.report_pairs("latency", latencies, latency_scale);
     c.report_pairs("bandwidth", transfers, gigabytes_per_second(static_cast<double>(c.params().number("bytes"))));
 }
 
 void run(Case& c) {
     const std::vector<int> members = members_of(c);
     const auto count = static_cast<int>(members.size());
-    skip_if(count < 2 ? "all ranks are on one node; start them on several, or use --scope ranks" : "");
+    if (count < 2) {
+        throw Skip(SkipCode::unsupported, "all ranks are on one node", "start them on several, or use --scope ranks");
+    }
     const auto own = static_cast<int>(std::ranges::find(members, c.rank()) - members.begin());
     const std::vector<int> rounds = rounds_for(count, c.params().integer("partners"));
     const auto partner_of = [&](int round) { return own < count ? partner_in(round, own, count) : -1; };
@@ -166,6 +170,7 @@ Benchmark pairs_benchmark() {
                       .max = largest_message}},
             .main_metrics = {"latency", "bandwidth"},
             .min_ranks = 2,
+            .ranks = Ranks::per_gpu,
             .normalise = [](Params& /*params*/, int /*ranks*/) { return std::string(); },
             .footprint = pairs::footprint,
             // No `cost`: a verdict rests on every case, and a slow link would be the first to be skipped.

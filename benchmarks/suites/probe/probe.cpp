@@ -5,8 +5,9 @@
 
 #include "benchmarks/harness/case.hpp"
 #include "benchmarks/harness/conditions.hpp"
-#include "benchmarks/memory/evidence.hpp"
+#include "benchmarks/memory/buffer.hpp"
 #include "benchmarks/platform/gpu/stream.hpp"
+#include "benchmarks/platform/mpi_setup.hpp"
 
 namespace gpupath {
 namespace {
@@ -29,7 +30,7 @@ void fill(const Buffer& buffer, const std::vector<Word>& words) {
 
 void run(Case& c) {
     const MemoryKind& memory = memory_kind(c.params().word("memory"));
-    skip_if(memory.on_device ? device_pointer_problem(MpiUse::collective) : "");
+    skip_if(memory.on_device ? device_pointer_problem(MpiUse::collective) : MaybeSkip());
     need_memory(c, {&memory});
     works_on_gpu(c, memory.on_device);
     const std::size_t count = c.params().size("words");

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "benchmarks/base/units.hpp"
+#include "benchmarks/comm/exchange.hpp"
 #include "benchmarks/suites/recording/stream_set.hpp"
 
 namespace gpupath::recording {
@@ -37,7 +38,7 @@ Footprint footprint(const Params& params, int /*ranks*/, int rank) {
     }
     const auto signals = static_cast<double>(streams * Transform::cuda_streams * block);
     return memory_kind(params.word("memory")).footprint(rings + signals) +=
-           {.host = params.word("path") == "staged" ? rings : 0};
+           {.host = path_of(params).stages() ? rings : 0};
 }
 
 Axis text(std::string name, std::string help) {

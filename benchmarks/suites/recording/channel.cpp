@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/base/units.hpp"
 #include "benchmarks/base/wording.hpp"
 
@@ -37,9 +38,10 @@ std::string Channel::torn_tail() const {
 void Channel::need(std::uint64_t blocks) const {
     if (const std::uint64_t whole = data.size() / header.block; whole < blocks) {
         const std::string rest = format_size(static_cast<std::int64_t>(whole * header.block));
-        throw std::runtime_error(fmt::format(
-            "{} is cut short: its tail is torn from block {}, though {} were durable; copy it again{}", data.name(),
-            whole, durable(), whole == 0 ? "" : ", or play what is left with --bytes " + rest));
+        throw Failure(FailureCode::error,
+                      fmt::format("{} is cut short: its tail is torn from block {}, though {} were durable",
+                                  data.name(), whole, durable()),
+                      fmt::format("copy it again{}", whole == 0 ? "" : ", or play what is left with --bytes " + rest));
     }
 }
 
@@ -109,9 +111,8 @@ std::uint64_t Reader::done() {
         channel_.index.read(std::as_writable_bytes(std::span(&expected, 1)), entry_offset(checked_));
         const std::byte* data = ring_.slot(checked_).host;
         if (checksum({data, channel_.header.block}) != expected) {
-            throw std::runtime_error(
-                fmt::format("wrong data: block {} of {}, from byte {}, does not match its checksum in the index",
-                            checked_, channel_.data.name(), checked_ * channel_.header.block));
+            throw wrong_data(fmt::format("block {} of {}, from byte {}, does not match its checksum in the index",
+                                         checked_, channel_.data.name(), checked_ * channel_.header.block));
         }
         visit_(checked_, data);
     }

@@ -12,6 +12,8 @@
 #include <system_error>
 #include <utility>
 
+#include "benchmarks/base/errors.hpp"
+
 namespace gpupath::recording {
 
 File::File(std::string name, int descriptor, const char* verb) : name_(std::move(name)), descriptor_(descriptor) {
@@ -46,8 +48,9 @@ File File::scratch(const std::filesystem::path& folder) {
 
 void File::fail(const char* verb, int error) const {
     const bool full = error == ENOSPC || error == EDQUOT;
-    throw std::runtime_error(fmt::format("cannot {} {}: {}{}", verb, name_, std::generic_category().message(error),
-                                         full ? "; the disk is full, so make room or choose another --store" : ""));
+    throw Failure(FailureCode::error,
+                  fmt::format("cannot {} {}: {}", verb, name_, std::generic_category().message(error)),
+                  full ? "the disk is full, so make room or choose another --store" : "");
 }
 
 std::uint64_t File::size() const {

@@ -7,6 +7,7 @@
 
 #include <bit>
 
+#include "benchmarks/base/errors.hpp"
 #include "kernels/chirp.hpp"
 
 namespace gpupath::recording {
@@ -59,10 +60,12 @@ Header decode(const HeaderBytes& bytes, const std::string& file) {
         throw std::runtime_error(fmt::format("the header of {} is damaged: its checksum differs", file));
     }
     if (stored.version != version || stored.content != chirp_spectra) {
-        throw std::runtime_error(
-            fmt::format("{} has format version {} and content {}, and this gpupath reads only version {} and content "
-                        "{}; use a newer one",
-                        file, stored.version, stored.content, version, chirp_spectra));
+        throw Failure(
+            FailureCode::error,
+            fmt::format(
+                "{} has format version {} and content {}, and this gpupath reads only version {} and content {}", file,
+                stored.version, stored.content, version, chirp_spectra),
+            "use a newer one");
     }
     if (!possible(stored.header)) {
         throw std::runtime_error(fmt::format("the header of {} holds sizes that no recording has", file));

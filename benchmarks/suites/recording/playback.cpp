@@ -49,9 +49,11 @@ Volume volume_for(const Case& c, std::uint64_t seed) {
         return open_volume(store_of(c), query);
     }
     const std::uint64_t block = query.block == 0 ? usual_block : query.block;
-    if (query.volume != 0 || query.bytes % block != 0) {
-        throw std::runtime_error(query.volume != 0 ? "--volume needs --store"
-                                                   : "--bytes is not a whole number of blocks of 1M; give --block");
+    if (query.volume != 0) {
+        throw std::runtime_error("--volume needs --store");
+    }
+    if (query.bytes % block != 0) {
+        throw Failure(FailureCode::error, "--bytes is not a whole number of blocks of 1M", "give --block");
     }
     const Header header{.block = block,
                         .blocks = (query.bytes == 0 ? usual_bytes : query.bytes) / block,
@@ -80,7 +82,7 @@ PlaybackPlan plan_of(Case& c, const Volume& volume) {
         throw std::runtime_error("there is nothing to play: " + torn);
     }
     if (!torn.empty()) {
-        c.warn("torn-tail", torn);
+        c.warn(Warning::torn_tail, torn);
     }
     return plan;
 }

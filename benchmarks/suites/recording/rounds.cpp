@@ -131,13 +131,15 @@ void report(Case& c, const Samples& samples) {
     c.evidence("detail", fmt::format("limit: {}", samples.slowest().first));
 
     if (const std::size_t rounds = samples.whole.batches(); rounds < batches_for_interval) {
-        c.warn("noisy", fmt::format("the budget allowed only {} round{}, too few for a 95% interval, so the range of "
-                                    "the samples stands in its place; raise --budget",
-                                    rounds, rounds == 1 ? "" : "s"));
+        c.warn(Warning::noisy,
+               fmt::format("the budget allowed only {} round{}, too few for a 95% interval, so the range of "
+                           "the samples stands in its place; raise --budget",
+                           rounds, rounds == 1 ? "" : "s"));
     } else if (c.is_noisy(samples.whole.uncertainty())) {
-        c.warn("noisy", fmt::format("the median was still uncertain by {:.0f}% when the rounds ended; raise --budget, "
-                                    "or stop other work on the nodes and the disk",
-                                    100 * samples.whole.uncertainty()));
+        c.warn(Warning::noisy,
+               fmt::format("the median was still uncertain by {:.0f}% when the rounds ended; raise --budget, "
+                           "or stop other work on the nodes and the disk",
+                           100 * samples.whole.uncertainty()));
     }
 }
 
@@ -164,8 +166,6 @@ std::uint64_t run_disk_alone(StreamEndpoint& endpoint, const File& file, bool wr
 
 void measure(Case& c, StreamSet& stream_set, const Experiment& experiment, const std::filesystem::path& store) {
     const Fault fault = c.next_fault();
-    skip_if(fault == Fault::early ? "nothing was injected; --inject early needs a pack kernel, as in halo's exchange"
-                                  : "");
     const double budget = c.settings().budget;
     const std::uint64_t longest = std::ranges::max(experiment.blocks);
     const auto block = static_cast<double>(stream_set.block());

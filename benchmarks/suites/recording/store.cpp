@@ -5,6 +5,7 @@
 #include <charconv>
 #include <map>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/base/units.hpp"
 
 namespace gpupath::recording {
@@ -20,7 +21,8 @@ fs::path channel_file(const fs::path& volume, std::uint64_t channel, const char*
 
 void check(const std::error_code& error, const char* verb, const fs::path& path) {
     if (error) {
-        throw std::runtime_error(fmt::format("cannot {} {}: {}; check --store", verb, path.string(), error.message()));
+        throw Failure(FailureCode::error, fmt::format("cannot {} {}: {}", verb, path.string(), error.message()),
+                      "check --store");
     }
 }
 
@@ -82,18 +84,22 @@ fs::path choose(const Folders& folders, const VolumeQuery& query) {
                     return folder;
                 }
             } catch (const std::runtime_error& error) {
-                throw std::runtime_error(error.what() +
-                                         std::string(folders.size() > 1 ? "; --volume picks another" : ""));
+                auto [code, cause, cure] = reason_of(error);
+                if (folders.size() > 1) {
+                    cure += cure.empty() ? "--volume picks another" : "; --volume picks another";
+                }
+                throw Failure(code, cause, cure);
             }
         }
     }
     const fs::path& newest = folders.begin()->second;
     const Header h = open_channel(newest, 0).header;
-    throw std::runtime_error(fmt::format(
-        "no recording has these blocks, streams and bytes: {} has --block {} --streams {} --bytes {}; leave those "
-        "flags out to play it as it is",
-        newest.string(), format_size(static_cast<std::int64_t>(h.block)), h.channels,
-        format_size(static_cast<std::int64_t>(h.blocks * h.block))));
+    throw Failure(
+        FailureCode::error,
+        fmt::format("no recording has these blocks, streams and bytes: {} has --block {} --streams {} --bytes {}",
+                    newest.string(), format_size(static_cast<std::int64_t>(h.block)), h.channels,
+                    format_size(static_cast<std::int64_t>(h.blocks * h.block))),
+        "leave those flags out to play it as it is");
 }
 
 }  // namespace
@@ -108,11 +114,11 @@ void prepare_store(const fs::path& store, const Header& header) {
     const std::uint64_t needed = header.channels * (header_bytes + header.blocks * (header.block + checksum_bytes));
     // Some file systems give no size.
     if (!error && space.capacity > 0 && space.available < needed) {
-        throw std::runtime_error(fmt::format(
-            "the disk of {} is too full: there is no space for {}, only for {}; make room, or choose fewer --bytes or "
-            "another --store",
-            store.string(), format_bytes(static_cast<double>(needed)),
-            format_bytes(static_cast<double>(space.available))));
+        throw Failure(
+            FailureCode::error,
+            fmt::format("the disk of {} is too full: there is no space for {}, only for {}", store.string(),
+                        format_bytes(static_cast<double>(needed)), format_bytes(static_cast<double>(space.available))),
+            "make room, or choose fewer --bytes or another --store");
     }
 }
 
@@ -154,9 +160,10 @@ Volume open_volume(const fs::path& store, const VolumeQuery& query) {
     }
     std::erase_if(folders, [&](const auto& entry) { return query.volume != 0 && entry.first != query.volume; });
     if (folders.empty()) {
-        throw std::runtime_error(fmt::format("{} holds no {}; make one with gpupath-bench record --store",
-                                             store.string(),
-                                             query.volume == 0 ? "recording" : fmt::format("volume {}", query.volume)));
+        throw Failure(FailureCode::error,
+                      fmt::format("{} holds no {}", store.string(),
+                                  query.volume == 0 ? "recording" : fmt::format("volume {}", query.volume)),
+                      "make one with gpupath-bench record --store");
     }
     Volume volume{choose(folders, query), {}};
     const Header first = open_channel(volume.folder, 0).header;

@@ -8,8 +8,10 @@
 #include <ctime>
 #include <numeric>
 
+#include "benchmarks/base/errors.hpp"
 #include "benchmarks/base/wording.hpp"
-#include "benchmarks/memory/evidence.hpp"
+#include "benchmarks/comm/exchange.hpp"
+#include "benchmarks/memory/buffer.hpp"
 
 namespace gpupath::recording {
 namespace {
@@ -49,7 +51,7 @@ StreamEndpoint::StreamEndpoint(Case& c, std::size_t number, std::size_t block, k
     const bool playback = direction == kernels::Direction::inverse;
     if (c.rank() == processor_rank) {
         const Ring own{memory_kind(c.params().word("memory")).allocate(ring_bytes(block)), block};
-        transform = std::make_unique<Transform>(own, direction, c.params().word("path") == "staged");
+        transform = std::make_unique<Transform>(own, direction, path_of(c.params()).stages());
         ring = transform->wire();
     } else {
         ring = {playback ? link.allocate(ring_bytes(block)) : pageable_memory.allocate(ring_bytes(block)), block};
@@ -77,11 +79,11 @@ StreamSet::StreamSet(Case& c, std::size_t streams, std::size_t block, kernels::D
     : c_(c), block_(block), receiver_(direction == kernels::Direction::forward ? recorder_rank : processor_rank) {
     if (const MemoryKind& memory = memory_kind(c.params().word("memory")); c.rank() == processor_rank) {
         need_memory(c, {&memory});
-        skip_if(memory.needs_gpu ? gpu::Fft::problem() : "");
+        skip_if(memory.needs_gpu ? gpu::Fft::problem() : MaybeSkip());
         c.evidence("transform", memory.needs_gpu ? "cufft" : "cpu");
     }
     if (const double cpus = c.world().cpus_of(c.rank()); cpus < static_cast<double>(streams)) {
-        c.warn("shared-core", too_few_cpus(streams, cpus));
+        c.warn(Warning::shared_core, too_few_cpus(streams, cpus));
     }
     for (std::size_t stream = 0; stream < streams; ++stream) {
         c.team().barrier();  // a rank that skips must not leave the other connecting
@@ -164,12 +166,12 @@ void StreamSet::check(const std::vector<kernels::Findings>& own, const char* wha
     for (std::size_t stream = 0; stream < own.size(); ++stream) {
         const std::size_t rows = block_ / kernels::row_bytes;
         if (const kernels::Mismatch& wrong = all[receiver_][stream].wrong; wrong.count > 0) {
-            throw std::runtime_error(fmt::format("wrong data: in stream {}, row {} of block {} {}", stream,
-                                                 wrong.first % rows, wrong.first / rows, what));
+            throw wrong_data(fmt::format("in stream {}, row {} of block {} {}", stream, wrong.first % rows,
+                                         wrong.first / rows, what));
         }
         if (all[0][stream].sum != all[1][stream].sum) {
-            throw std::runtime_error(
-                fmt::format("wrong data: the blocks of stream {} changed on their way, since their sums at the two "
+            throw wrong_data(
+                fmt::format("the blocks of stream {} changed on their way, since their sums at the two "
                             "ends differ",
                             stream));
         }

@@ -19,7 +19,9 @@ void check(cudaError_t status) {
     }
     cudaGetLastError();  // or a later case would be blamed for it
     if (status == cudaErrorNotSupported || status == cudaErrorJitCompilerNotFound) {
-        throw Skip(fmt::format("this GPU or its driver lacks the call ({}); leave it out", cudaGetErrorString(status)));
+        throw Skip(SkipCode::unsupported,
+                   fmt::format("this GPU or its driver lacks the call ({})", cudaGetErrorString(status)),
+                   "leave it out");
     }
     throw std::runtime_error(fmt::format("CUDA error {}: {}", static_cast<int>(status), cudaGetErrorString(status)));
 }

@@ -66,10 +66,9 @@ std::vector<double> observe_in_fresh_process(const Params& params, const std::ve
             gpu::runtime().select(gpu);
         }
     } catch (const std::runtime_error& error) {
-        throw Skip(
-            fmt::format("a second process cannot use the GPU ({}), as in exclusive compute mode; pass --process "
-                        "shared",
-                        error.what()));
+        throw Skip(SkipCode::unsupported,
+                   fmt::format("a second process cannot use the GPU ({}), as in exclusive compute mode", error.what()),
+                   "pass --process shared");
     }
     return observe(params.word("call"), gpu, settings).as_numbers();
 }
@@ -108,7 +107,7 @@ void report(Case& c, const Findings& findings, bool fresh) {
         }
     }
     if (safe && findings.repeats < sufficient_repeats) {
-        c.warn("few-repeats",
+        c.warn(Warning::few_repeats,
                fmt::format(
                    "a call may enter the kernel only when a pool or a queue runs out; raise --repeats to {} or more",
                    sufficient_repeats));
@@ -121,9 +120,6 @@ void report(Case& c, const Findings& findings, bool fresh) {
 
 void run(Case& c) {
     const Fault fault = c.next_fault();
-    if (fault == Fault::early) {
-        throw Skip("nothing was injected; --inject early needs a pack kernel, as in halo's exchange");
-    }
     // Others on its GPU would only lengthen the waits.
     if (c.rank() > 0) {
         return;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "benchmarks/base/errors.hpp"
+
 namespace gpupath::syscalls {
 
 std::uint64_t total(const ByName& calls) {
@@ -76,8 +78,7 @@ void Trial::count(const std::function<void()>& call) {
 void Trial::expect(std::uint64_t found, std::uint64_t wanted, const char* what) const {
     found ^= settings_.fault == Fault::corrupt ? 1 : 0;
     if (found != wanted) {
-        throw std::runtime_error(
-            fmt::format("wrong data: after call {}, {} is {} and should be {}", started_, what, found, wanted));
+        throw wrong_data(fmt::format("after call {}, {} is {} and should be {}", started_, what, found, wanted));
     }
 }
 

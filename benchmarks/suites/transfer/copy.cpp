@@ -3,7 +3,8 @@
 
 #include "benchmarks/base/thread_pool.hpp"
 #include "benchmarks/harness/conditions.hpp"
-#include "benchmarks/memory/evidence.hpp"
+#include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/memory/mapped.hpp"
 #include "benchmarks/memory/payload.hpp"
 #include "benchmarks/memory/scheme.hpp"
 #include "benchmarks/suites/transfer/transfer.hpp"
@@ -134,10 +135,10 @@ class Copier {
     }
 
   private:
-    // A copy of pageable memory or by the CPU holds its thread, so two at once need two.
+    // A copy of pageable memory or by the CPU blocks its thread, so two at once need two.
     static int host_threads(const Case& c) {
-        const bool holds = c.params().word("memory") != pinned_memory.name;
-        const int threads = holds && c.params().word("direction") == "both" ? 2 : 1;
+        const bool blocks = c.params().word("method") == "cpu" || !memory_kind(c.params().word("memory")).dma_access;
+        const int threads = blocks && c.params().word("direction") == "both" ? 2 : 1;
         c.need_threads(threads * c.params().integer("threads"));
         return threads;
     }

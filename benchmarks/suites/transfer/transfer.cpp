@@ -44,14 +44,14 @@ std::string normalise_copy(Params& params) {
     if (direction == "h2h") {
         return method == "cpu" && !memory.on_device ? "" : "h2h copies pageable or pinned memory by cpu";
     }
-    if (&memory == &async_memory) {
-        return "async memory is on the device, so only d2d copies it";
+    if (!memory.cpu_access) {
+        return std::string(memory.name) + " memory is on the device, so only d2d copies it";
     }
     if (method == "cpu") {
-        return &memory == &mapped_memory ? "" : "the cpu reaches the GPU only through mapped memory";
+        return memory.on_device ? "" : "the cpu reaches the GPU only through mapped memory";
     }
     if (method == "kernel") {
-        return &memory == &pinned_memory ? "" : "a kernel reaches the host only through pinned memory";
+        return !memory.on_device && memory.kernel_access ? "" : "a kernel reaches the host only through pinned memory";
     }
     return memory.on_device ? "the engine copies between the device and pageable or pinned memory" : "";
 }

@@ -6,7 +6,7 @@
 
 namespace gpupath {
 
-// Those of suites/CMakeLists.txt, in its order. CMake generates this function.
+// Those that CMakeLists.txt in this folder lists, in its order. CMake generates this function.
 const std::vector<Benchmark>& benchmarks();
 
 }  // namespace gpupath
