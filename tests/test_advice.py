@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpupath.charts.advice import advise
 from gpupath.charts.fits import fit
 from gpupath.records import reader
 from gpupath.records.origins import by_origin
 from gpupath.records.results import Results
+from gpupath.report.advice import advise
 from gpupath.report.summary import summarise
 from made_up import case_of, curves, launch, p2p
 from support import ROOT
@@ -147,7 +147,7 @@ def test_runs_that_differ_in_nothing_else_are_named_by_their_folders():
 def test_advice_on_fan_out_is_given_for_each_transport():
     own, tcp = (each for each in advise(reader.read([ROOT / "examples/papers"])) if each.benchmark == "fanout")
     assert str(own) == "Fan-out, memory device, changed 25% (3 ranks share one GPU): `direct` at 1M vertices"
-    assert ("over tcp" in tcp.topic, tcp.text.startswith("`direct`"), tcp.usual) == (True, False, True)
+    assert ("over tcp" in tcp.setting, tcp.text.startswith("`direct`"), tcp.usual) == (True, False, True)
 
 
 def test_overlap_is_not_advised_where_the_step_is_quicker_without():

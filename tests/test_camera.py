@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpupath.benchmarks.camera import DRAWINGS
+from gpupath.benchmarks.camera import draw_channels, draw_clients, draw_frames
 from gpupath.records import reader
 from support import NO_GPU, bundled_mpi, value, warnings
 
@@ -32,15 +32,15 @@ def test_one_and_two_clients_on_one_node_and_their_figures(bench):
         assert value(case, "total_bandwidth") == pytest.approx(2 * min(clients))
 
     cases = reader.read([alone.file, two.file]).good("camera")
-    ((_, figure),) = DRAWINGS["clients"](cases)
+    ((_, figure),) = draw_clients(cases)
     curves = {line.get_label(): (list(line.get_xdata()), list(line.get_ydata())) for line in figure.axes[0].lines}
     assert curves["rma"] == (
         [1, 2],
         [value(run.cases[-2 if run is alone else -1], "total_bandwidth") for run in (alone, two)],
     )
-    ((_, figure),) = DRAWINGS["channels"](cases)
+    ((_, figure),) = draw_channels(cases)
     assert len(figure.axes[0].patches) == 5
-    assert list(DRAWINGS["frames"](cases)) == []
+    assert list(draw_frames(cases)) == []
 
 
 def test_over_tcp_a_read_is_emulated_and_a_slow_camera_loses_nothing(bench):

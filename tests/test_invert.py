@@ -98,9 +98,11 @@ def results_of(times):
 def test_the_crossing_of_two_power_laws_is_found(crossing, steeper):
     sizes = [2**power for power in range(4, 13)]
     gpu = [("cusolver", n, slower * n) for n in sizes for slower in (2, 1)]
-    (race,) = inversion.races(results_of(gpu + [("lapack", n, n * (n / crossing) ** steeper) for n in sizes]))
-    assert race.crossing() == pytest.approx(crossing)
-    assert math.log2(race.bracket()[1] / race.bracket()[0]) == 1
+    (comparison,) = inversion.comparisons(
+        results_of(gpu + [("lapack", n, n * (n / crossing) ** steeper) for n in sizes])
+    )
+    assert comparison.crossing() == pytest.approx(crossing)
+    assert math.log2(comparison.crossover_sizes()[1] / comparison.crossover_sizes()[0]) == 1
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gpupath.base.errors import Refusal
-from gpupath.charts.tables import as_csv
+from gpupath.charts.rows import as_csv
 from gpupath.judge.ceilings import Ceilings
 from gpupath.records import reader
 from gpupath.report.summary import summarise

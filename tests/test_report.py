@@ -5,21 +5,22 @@ import re
 import shutil
 import subprocess
 import xml.etree.ElementTree as ET
-from dataclasses import replace
 
 import pytest
 
 from gpupath import load
 from gpupath.base.units import format_bytes, format_figure, format_quantity
+from gpupath.benchmarks import halo, transfer
 from gpupath.benchmarks.control.figures import draw_sizes
+from gpupath.benchmarks.fanout.presentation import LATENCY as FANOUT_LATENCY
 from gpupath.benchmarks.matrix.phases import draw_phases
+from gpupath.benchmarks.p2p import LATENCY
+from gpupath.charts.contenders import colour_of
 from gpupath.charts.curves import draw_curves
-from gpupath.charts.style import colour_of
 from gpupath.judge.ceilings import Ceilings
 from gpupath.records import reader
 from gpupath.records.origins import name_origins
 from gpupath.records.results import Results
-from gpupath.report.figures import PLOTS
 from gpupath.report.page import write_report
 from gpupath.report.provenance import command_of
 from gpupath.report.summary import summarise
@@ -112,7 +113,7 @@ def test_markdown_and_the_data_frame_hold_the_figures(report):
 
 def test_the_ceiling_is_a_line_and_a_change_of_protocol_is_marked():
     results = reader.read([STORED])
-    plot = next(plot for plot in PLOTS if (plot.benchmark, plot.metric) == ("transfer", "bandwidth"))
+    plot = transfer.BANDWIDTH
     cases = results.good("transfer", direction="h2d", memory="pinned")
     ((_, figure),) = draw_curves(plot, cases, Ceilings(results))
     (ceiling,) = [line for line in figure.axes[0].lines if line.get_label().startswith("h2d ceiling")]
@@ -120,7 +121,7 @@ def test_the_ceiling_is_a_line_and_a_change_of_protocol_is_marked():
 
     ways = {4: "eager", 16: "eager", 64: "rendezvous", 256: "unknown"}
     run = launch([p2p("direct", size, 2, protocol=way, transport="sysv", lanes="x") for size, way in ways.items()])
-    ((_, figure),) = draw_curves(next(plot for plot in PLOTS if plot.question == "Latency"), run.cases)
+    ((_, figure),) = draw_curves(LATENCY, run.cases)
     (marks,) = [each for each in figure.axes[0].collections if each.get_label() == "protocol changes"]
     assert marks.get_offsets().tolist() == [[5, 2]]
 
@@ -129,7 +130,7 @@ def test_a_variant_keeps_its_kind_of_line_and_a_long_legend_names_it_once():
     paths = ["direct", "staged", "pipelined", "ipc", "kernel"]
     sends = [{"path": path, "send": send} for path in paths for send in ("individual", "broadcast")][1:]
     run = launch([case_of("fanout", send | {"vertices": size}, latency=size) for send in sends for size in (8, 64)])
-    plot = next(plot for plot in PLOTS if (plot.benchmark, plot.metric) == ("fanout", "latency"))
+    plot = FANOUT_LATENCY
     ((_, figure),) = draw_curves(plot, run.cases)
     (axes,) = figure.axes
     assert {(line.get_label().endswith("broadcast"), line.get_linestyle()) for line in axes.lines} == {
@@ -150,7 +151,7 @@ def test_overlaid_runs_keep_each_paths_colour():
     cases = [p2p(path, size, size) for path in ("direct", "ipc") for size in (8, 64)]
     results = Results([launch(cases), launch(cases, mpi="MPICH 4")])
     name_origins(results)
-    ((_, figure),) = draw_curves(next(plot for plot in PLOTS if plot.question == "Latency"), results.cases)
+    ((_, figure),) = draw_curves(LATENCY, results.cases)
     assert [(line.get_label(), line.get_color(), line.get_linestyle()) for line in figure.axes[0].lines] == [
         (f"{path} [{mpi}]", colour_of(path), style)
         for path in ("direct", "ipc")
@@ -222,7 +223,7 @@ def test_the_csv_has_every_figure(report):
 
 def test_curves_and_bars_show_the_recorded_values():
     results = reader.read([STORED])
-    plot = next(plot for plot in PLOTS if plot.metric == "exchange")
+    plot = halo.EXCHANGE
     ((_, figure),) = draw_curves(plot, results.good("halo"))
     (line,) = figure.axes[0].lines
     assert list(line.get_ydata()) == [case.metrics["exchange"].value for case in results.good("halo")]
@@ -241,7 +242,7 @@ def test_curves_and_bars_show_the_recorded_values():
 
 
 def test_other_suites_and_other_numbers_of_gpus_are_not_joined_into_a_curve():
-    plot = next(plot for plot in PLOTS if plot.metric == "exchange")
+    plot = halo.EXCHANGE
     small, large = reader.read([HALO]).cases[:2], reader.read([HALO]).cases[2:]
     large[0].run.suite = "another"
     ((_, figure),) = draw_curves(plot, small + large)
@@ -277,12 +278,19 @@ def test_the_summary_names_the_mpi_and_gives_notice_under_slurm():
     assert summarise(results).notices == []
 
 
-def test_skips_that_differ_only_in_numbers_share_a_line():
-    results = reader.read([HALO])
-    reasons = ["no GPU", "takes 0.5 s from --bytes 4M, sorry", "takes 12 s from --n 64, sorry"]
-    run = results.runs[0]
-    run.cases[:3] = [replace(run.cases[0], status="skipped", reason=reason) for reason in reasons]
-    assert summarise(results).skips == [f"2 cases, for example: {reasons[1]}", "1 case: no GPU"]
+def test_skips_with_one_cause_share_a_line():
+    skips = [
+        ("missing-library", "no NCCL"),
+        ("missing-library", "no cuBLAS"),
+        ("over-budget", "1 s"),
+        ("over-budget", "9 s"),
+    ]
+    cases = [
+        p2p("direct", size, 1) | {"status": "skipped", "code": code, "cause": cause, "reason": cause}
+        for size, (code, cause) in enumerate(skips)
+    ]
+    lines = ["2 cases, for example: 1 s", "1 case: no NCCL", "1 case: no cuBLAS"]
+    assert summarise(Results([launch(cases)])).skips == lines
 
 
 def test_an_incomplete_run_is_said_to_be_so(tmp_path):

@@ -8,14 +8,14 @@ import pytest
 from comparing import compared, curve
 from gpupath import papers
 from gpupath.base.errors import Refusal
-from gpupath.charts.advice import advise
-from gpupath.charts.fits import fits_of
+from gpupath.benchmarks.registry import REGISTERED
 from gpupath.compare import text
 from gpupath.judge import baseline, verdict
 from gpupath.judge.ceilings import Ceilings
 from gpupath.records import reader
 from gpupath.records.codes import EFFECTS
 from gpupath.records.results import Results
+from gpupath.report.advice import advise
 from gpupath.report.headlines import headlines
 from gpupath.report.summary import summarise
 from gpupath.tune.search import Failure
@@ -58,7 +58,7 @@ def test_spoiled_cases_give_no_conclusion_of_any_kind(code):
                 c for c in papers.claims(results) if c.verdict != papers.UNTESTED and "calls enter" not in c.claim
             ],
             "ceilings": [m for case in results.cases for m in case.metrics.values() if ceilings.limit(case, m)],
-            "fits": [*fits_of(results, "transfer"), *fits_of(results, "p2p")],
+            "fits": [table for name in ("transfer", "p2p") for table in REGISTERED[name].tables({"": results})],
         }
 
     folders = [ROOT / "examples/papers", ROOT / "examples/h200-a"]

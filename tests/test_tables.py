@@ -26,3 +26,11 @@ def test_a_figure_from_one_sample_says_so():
     cases[0]["metrics"]["latency"] |= {"samples": 1, "statistic": "median"}
     results = Results([launch(cases)])
     assert column(results, results.cases, "latency (us)") == [Cell("2.00", "one sample"), Cell("2.00", "1.80 to 2.20")]
+
+
+def test_a_metric_with_a_size_of_its_own_names_it():
+    cases = [p2p("direct", size, 2, width=0) for size in (1024, 2048)]
+    cases[0]["metrics"]["latency"]["bytes"] = 8
+    results = Results([launch(cases)])
+    assert column(results, results.cases[:1], "latency at 8 B (us)") == [Cell("2.00")]
+    assert column(results, results.cases, "latency (us)") == [Cell("2.00", "at 8 B"), Cell("2.00")]

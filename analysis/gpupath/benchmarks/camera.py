@@ -1,20 +1,24 @@
 """The camera's channels side by side, against the number of clients, and against the size of a frame."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gpupath.base.units import counted, format_quantity
-from gpupath.charts.style import BLUE, GREY, ORANGE, RED, add_titles, colour_of, grouped
+from gpupath.charts.advice import Question
+from gpupath.charts.contenders import BLUE, GREY, ORANGE, RED, Contender, colour_of
+from gpupath.charts.plots import Plot, SizeAxis, grouped
+from gpupath.charts.presentation import FigureData, Presentation, Topic
+from gpupath.charts.style import Pages, add_titles
 from gpupath.records.model import Case
+from gpupath.records.results import Results
 
-Drawn = Iterator[tuple[str, Figure]]
 METRICS = {"total_bandwidth": "bandwidth of all clients", "latency": "latency", "server_cpu": "server's CPU, answering"}
 ROWS = 4
 _COLOURS = {"rma": BLUE, "request": ORANGE, "attribute": RED}
 _LINES = ("o-", "s--", "D:", "^-.")
-_USUAL = {"source": "shared", "slots": 64, "window": 4}
+_OPTIONS = ("source", "slots", "window")
 
 
 def _clients(case: Case) -> int:
@@ -25,15 +29,17 @@ def _frame(case: Case) -> int:
     return edge if isinstance(edge := case.params.get("frame"), int) else 0
 
 
-def _contender(case: Case) -> str:
-    if case.params.get("channel") == "attribute":
-        return "attribute, TANGO"
-    odd = [f"{name} {case.params[name]}" for name, usual in _USUAL.items() if case.params.get(name, usual) != usual]
-    return ", ".join([str(case.params.get("channel")), *odd]).replace("source tango", "TANGO")
+def _contender(case: Case) -> Contender:
+    channel, defaults = str(case.params.get("channel")), case.definition.defaults
+    if channel == "attribute":
+        return Contender(channel, ("TANGO",))
+    changed = [(axis, value) for axis in _OPTIONS if (value := case.params.get(axis)) not in (None, defaults.get(axis))]
+    return Contender(channel, tuple("TANGO" if value == "tango" else f"{axis} {value}" for axis, value in changed))
 
 
-def _colour(contender: str) -> str:
-    return _COLOURS.get(contender.split(" [")[0].split(", ")[0]) or colour_of(contender)
+def _colour(case: Case) -> str:
+    channel = str(case.params.get("channel"))
+    return _COLOURS.get(channel) or colour_of(channel)
 
 
 def _setting(case: Case, without: Callable[[Case], int] | None = None) -> str:
@@ -49,16 +55,16 @@ def _setting(case: Case, without: Callable[[Case], int] | None = None) -> str:
 
 
 def _labelled(cases: list[Case]) -> dict[str, list[Case]]:
-    """Results of different origins are never joined."""
+    """By the label of their bar or curve. Each origin has its own."""
     return {
-        f"{name} [{origin}]" if len(origins) > 1 else name: part
-        for name, own in sorted(grouped(cases, _contender).items())
+        f"{contender} [{origin}]" if len(origins) > 1 else str(contender): part
+        for contender, own in sorted(grouped(cases, _contender).items(), key=lambda item: str(item[0]))
         for origins in [grouped(own, lambda case: case.run.origin)]
         for origin, part in origins.items()
     }
 
 
-def _pages(title: str, rows: dict[str, list[Case]], draw: Callable[[Axes, str, list[Case]], None]) -> Drawn:
+def _pages(title: str, rows: dict[str, list[Case]], draw: Callable[[Axes, str, list[Case]], None]) -> Pages:
     for first in range(0, len(rows), ROWS):
         page = list(rows.items())[first : first + ROWS]
         figure = Figure(figsize=(12.6, 2.8 * len(page) + 0.8), layout="constrained")
@@ -78,10 +84,10 @@ def _axis_label(metric: str, cases: list[Case]) -> str:
 
 
 def _bars(axes: Axes, metric: str, cases: list[Case]) -> None:
-    """The panels of a row have the same bars in the same places, and the first names them."""
+    """The panels of a row have the same bars in the same places, and only the first panel labels them."""
     first = metric == next(iter(METRICS))
     shown = [
-        (f"{name}, via {own[0].evidence.get('transport', 'unknown')}", own[0].metrics.get(metric), _colour(name))
+        (f"{name}, via {own[0].evidence.get('transport', 'unknown')}", own[0].metrics.get(metric), _colour(own[0]))
         for name, own in _labelled(cases).items()
     ]
     if copies := [case.metrics["memcpy"] for case in cases if "memcpy" in case.metrics]:
@@ -96,8 +102,8 @@ def _bars(axes: Axes, metric: str, cases: list[Case]) -> None:
     axes.set(xlabel=_axis_label(metric, cases), xlim=(0, None), ylim=(max(len(shown), 3) - 0.5, -0.5))
 
 
-def draw_channels(cases: list[Case]) -> Drawn:
-    """Of each study, only the fewest clients and the frame nearest to the paper's."""
+def draw_channels(cases: list[Case]) -> Pages:
+    """For each memory, period and placement: only the fewest clients, and the frame nearest to the paper's 512."""
     rows: dict[str, list[Case]] = {}
     for study in grouped(
         cases, lambda c: (c.params.get("memory"), c.params.get("period"), c.shape["nodes"] > 1)
@@ -107,15 +113,15 @@ def draw_channels(cases: list[Case]) -> Drawn:
     return _pages("Camera frames, by channel", rows, _bars)
 
 
-def _against(title: str, label: str, place: Callable[[Case], int]) -> Callable[[list[Case]], Drawn]:
+def _against(title: str, label: str, place: Callable[[Case], int]) -> Callable[[list[Case]], Pages]:
     def lines(axes: Axes, metric: str, cases: list[Case]) -> None:
         for number, (name, own) in enumerate(_labelled(cases).items()):
-            # Of a case that ran twice, the first.
+            # If a case ran twice, the first counts.
             places = grouped((case for case in own if metric in case.metrics), place)
             points = [places[at][0] for at in sorted(places)]
             x, y = [place(case) for case in points], [case.metrics[metric] for case in points]
-            axes.fill_between(x, [m.low for m in y], [m.high for m in y], color=_colour(name), alpha=0.2, lw=0)
-            axes.plot(x, [m.value for m in y], _LINES[number % len(_LINES)], color=_colour(name), ms=4, label=name)
+            axes.fill_between(x, [m.low for m in y], [m.high for m in y], color=_colour(own[0]), alpha=0.2, lw=0)
+            axes.plot(x, [m.value for m in y], _LINES[number % len(_LINES)], color=_colour(own[0]), ms=4, label=name)
         ticks = sorted(grouped(cases, place))
         axes.set_xscale("log", base=2)
         axes.set_xticks(ticks, [str(tick) for tick in ticks])
@@ -123,7 +129,7 @@ def _against(title: str, label: str, place: Callable[[Case], int]) -> Callable[[
         axes.grid(True)
         axes.legend()
 
-    def draw(cases: list[Case]) -> Drawn:
+    def draw(cases: list[Case]) -> Pages:
         curves = grouped((c for c in cases if place(c) > 0), lambda c: (_setting(c, without=place), _contender(c)))
         longer = [case for curve in curves.values() if len(grouped(curve, place)) > 1 for case in curve]
         return _pages(title, grouped(longer, lambda case: _setting(case, without=place)), lines)
@@ -131,8 +137,33 @@ def _against(title: str, label: str, place: Callable[[Case], int]) -> Callable[[
     return draw
 
 
-DRAWINGS = {
-    "channels": draw_channels,
-    "clients": _against("Camera frames, by the number of clients", "clients", _clients),
-    "frames": _against("Camera frames, by size", "pixels along an edge", _frame),
-}
+draw_clients = _against("Camera frames, by the number of clients", "clients", _clients)
+draw_frames = _against("Camera frames, by size", "pixels along an edge", _frame)
+
+
+class _FreeRunning(Plot):
+    def cases(self, results: Results) -> list[Case]:
+        """At a set period, every channel that keeps up has the same rate."""
+        return results.good("camera", period=0, source="shared")
+
+
+_BANDWIDTH = _FreeRunning(
+    "camera", "bandwidth", SizeAxis("frame", "edge {}"), ("channel",), "Camera frames", not_described=_OPTIONS
+)
+
+
+class Camera(Presentation):
+    row_per_case = True
+    questions = (Question("Camera frames", _BANDWIDTH, baselines=(Contender("request"),), similar_by=("memory",)),)
+
+    def topics(self, data: FigureData) -> Iterator[Topic]:
+        cases = data.results.good("camera")
+        yield Topic("channels", draw_channels(cases))
+        yield Topic("clients", draw_clients(cases))
+        yield Topic("frames", draw_frames(cases))
+
+    def headlines(self, results: Results) -> Iterable[str]:
+        return ()
+
+
+PRESENTATIONS = [Camera("camera")]

@@ -1,15 +1,30 @@
-"""The halo step against the number of ranks."""
+"""The halo exchange: its curves, its advice, and its step against the number of ranks."""
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from matplotlib.figure import Figure
 
-from gpupath.charts.style import GREY, add_titles, colour_of, grouped
-from gpupath.records.model import Case
+from gpupath.charts import headlines
+from gpupath.charts.advice import Question
+from gpupath.charts.contenders import GREY, Contender, colour_of
+from gpupath.charts.plots import Plot, SizeAxis, grouped
+from gpupath.charts.presentation import FigureData, Presentation, Topic
+from gpupath.charts.style import Pages, add_titles
+from gpupath.records.model import Case, Metric
+from gpupath.records.results import Results
 
 TITLE = "Halo scaling"
 PANELS = 3
+
+_EDGE = SizeAxis("cells", "edge {}", "cells along an edge")
+_OPTIONS = ("pack", "calls", "overlap", "chunk")
+_plot = partial(Plot, "halo", size=_EDGE, contenders=("path",), not_in_titles=("type",))
+EXCHANGE = _plot("exchange", title="Halo exchange: pack, move, unpack", options=_OPTIONS)
+STEP = _plot("step", title="Halo step: exchange and stencil", options=_OPTIONS)
+HIDDEN = _plot("hidden", title="Share of the halo exchange that overlap hides")
 
 
 def _study_of(case: Case) -> str:
@@ -21,7 +36,7 @@ def _ranks(case: Case) -> int:
     return case.shape["ranks"]
 
 
-def draw_scaling(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
+def draw_scaling(cases: list[Case]) -> Pages:
     timed = [case for case in cases if "step" in case.metrics and case.metrics["step"].value > 0 and _ranks(case) > 0]
     studies = [(name, own) for name, own in grouped(timed, _study_of).items() if len(grouped(own, _ranks)) > 1]
     for first in range(0, len(studies), PANELS):
@@ -44,3 +59,30 @@ def draw_scaling(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
             axes.legend()
         add_titles(figure, TITLE, [case for _, own in page for case in own], "Medians")
         yield TITLE, figure
+
+
+class _QuickestStep(Question):
+    def figures(self, cases: list[Case]) -> Iterator[tuple[int, Contender, Metric]]:
+        """A step with overlap is also timed without it, which can be quicker."""
+        yield from super().figures(cases)
+        for case in cases:
+            if serial := case.metrics.get("step_serial"):
+                without_overlap = replace(case, params=case.params | {"overlap": "off"})
+                yield _EDGE.of(case), self.plot.contender(without_overlap), serial
+
+
+class Halo(Presentation):
+    questions = (_QuickestStep("Halo step", STEP, similar_by=("memory",), any_value_usual=("type",)),)
+
+    def topics(self, data: FigureData) -> Iterator[Topic]:
+        yield from data.curves([EXCHANGE, STEP, HIDDEN])
+        yield Topic("scaling", draw_scaling(data.results.good("halo")), ("step",))
+
+    def headlines(self, results: Results) -> Iterator[str]:
+        for memory in ("device", "pageable"):
+            cases = results.good("halo", memory=memory)
+            usual = [case for case in cases if case.unusual.keys() <= {"path", "memory", "cells"}]
+            yield from headlines.lines(f"Halo exchange, {memory}, {{}}^3", usual, "exchange", "cells", "path")
+
+
+PRESENTATIONS = [Halo("halo")]

@@ -1,6 +1,6 @@
-"""Every pair's figure as a square."""
+"""Heat maps of the latency and bandwidth between every pair of ranks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,14 +10,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from gpupath.base.units import format_figure, format_param
-from gpupath.charts.style import RED, add_titles
+from gpupath.charts.contenders import RED
+from gpupath.charts.presentation import FigureData, Presentation, Topic
+from gpupath.charts.style import Pages, add_titles
 from gpupath.judge.pair_suspects import Suspect
 from gpupath.judge.pair_table import Floats, Pairs
 from gpupath.judge.pair_verdict import examined
-from gpupath.records.metrics import params_of
 from gpupath.records.model import Case
+from gpupath.records.results import Results
 
-# No more than there are pixels for.
+# Along one side. A figure has no pixels for more.
 MOST_SQUARES = 256
 MOST_LABELS = 24
 MOST_PRINTED = 8
@@ -25,7 +27,7 @@ WIDEST_LINEAR = 8
 
 
 def _squares(pairs: Pairs, metric: str, step: int) -> Floats:
-    """The slowest pair of each, so that one slow link stays in sight among millions."""
+    """Each square covers `step` x `step` pairs and shows the slowest, so that one slow link stays visible."""
     side = -(-len(pairs.ranks) // step)
     slower = np.fmin if metric == "bandwidth" else np.fmax
     squares = np.full(side * side, np.nan, dtype=np.float32)
@@ -45,14 +47,14 @@ def _draw(axes: Axes, pairs: Pairs, metric: str, suspects: list[Suspect], step: 
     axes.figure.colorbar(
         image, ax=axes, shrink=0.75, ticks=steps, label=f"{metric} ({pairs.case.metrics[metric].unit})"
     )
-    size = format_param("bytes", params_of("pairs", pairs.case.params, metric).get("bytes"))
+    size = format_param("bytes", pairs.case.metrics[metric].bytes or pairs.case.params.get("bytes"))
     axes.set_title(
         f"Bandwidth of {size}, slower direction" if metric == "bandwidth" else f"Latency of {size}", loc="left"
     )
 
     ticks = range(0, len(squares), -(-len(squares) // MOST_LABELS))
-    shared = pairs.seats.max() > 0
-    labels = [pairs.hosts[i * step] + (f":{pairs.seats[i * step]}" if shared else "") for i in ticks]
+    shared = pairs.local_ranks.max() > 0
+    labels = [pairs.hosts[i * step] + (f":{pairs.local_ranks[i * step]}" if shared else "") for i in ticks]
     axes.set_xticks(ticks, labels, rotation=90, fontsize=7)
     axes.set_yticks(ticks, labels, fontsize=7)
     for (row, column), value in np.ndenumerate(squares if len(squares) <= MOST_PRINTED else np.empty((0, 0))):
@@ -68,10 +70,10 @@ def _draw(axes: Axes, pairs: Pairs, metric: str, suspects: list[Suspect], step: 
         axes.scatter([x for x, _ in places], [y for _, y in places], s=90, facecolors="none", edgecolors=RED, lw=1.5)
 
 
-def draw_heat_maps(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
+def draw_heat_maps(cases: list[Case]) -> Pages:
     for case in cases:
         pairs, suspects = examined(case)
-        # One pair's figures are in the table.
+        # A single pair needs no map: the table has its figures.
         if len(pairs.first) < 2 or not pairs.figures:
             continue
         step = -(-len(pairs.ranks) // MOST_SQUARES)
@@ -84,3 +86,15 @@ def draw_heat_maps(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
         remarks = [f"Each square is the slowest of {step} x {step} pairs"] if step > 1 else []
         add_titles(figure, title, [case], *remarks, "Rings mark what is slow, and grey was not measured")
         yield title, figure
+
+
+class AllPairs(Presentation):
+    def topics(self, data: FigureData) -> Iterator[Topic]:
+        yield Topic("heat_map", draw_heat_maps(data.results.good("pairs")))
+
+    def headlines(self, results: Results) -> Iterable[str]:
+        """The summary names the slow nodes instead."""
+        return ()
+
+
+PRESENTATIONS = [AllPairs("pairs")]

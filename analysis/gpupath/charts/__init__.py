@@ -1,1 +1,1 @@
-"""Curves, tables and advice, for any benchmark."""
+"""Curves, tables, headlines and advice. Nothing here names a benchmark."""

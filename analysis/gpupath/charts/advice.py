@@ -1,34 +1,60 @@
-"""Says which scheme or path to use at which size, from the cases that were compared on equal terms."""
+"""Says which contender to use at which size, from cases that differ in nothing else."""
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from gpupath.base.units import counted
-from gpupath.charts.plots import QUESTIONS, Plot, Setting, grouped, label_of, setting_of
+from gpupath.charts.contenders import Contender
+from gpupath.charts.plots import Plot, SizeAxis, grouped
 from gpupath.records.codes import among_unspoiled, shares_gpu, spoiled_by, spoilers
 from gpupath.records.model import Case, Metric
 from gpupath.records.results import Results
 
-# Closer figures than this change places between launches.
+# Figures that are closer than this factor change places from one launch to the next.
 TIE = 1.05
-_NAMED = {"op", "direction", "test", "memory", "distribute", "share", "changed", "modes", "outputs"}
-# Where these are equal, a winner at one setting is likely to be a rival at another.
-_KIND = ("op", "direction", "distribute", "memory", "src", "dst", "over", "modes", "outputs")
-# By size and then by contender.
-Contest = dict[int, dict[str, Metric]]
+# The figures of one setting, by size and then by contender.
+Comparison = dict[int, dict[Contender, Metric]]
+# Consecutive sizes, and the contenders that nothing beats at any of them.
+SizeRange = tuple[set[Contender], list[int]]
+
+
+@dataclass(frozen=True)
+class Question:
+    """Asks which of a plot's contenders is best. Subclasses change the methods."""
+
+    title: str
+    plot: Plot
+    _: KW_ONLY
+    #: What people use by default. The advice gives its gain over the first of these that ran.
+    baselines: tuple[Contender, ...] = (Contender("direct"),)
+    #: Settings that agree in these axes are similar: the advice on one names a winner of another that it lacks.
+    similar_by: tuple[str, ...] = ()
+    #: Axes of which even an unusual value belongs in the summary.
+    any_value_usual: tuple[str, ...] = ()
+
+    def cases(self, results: Results) -> list[Case]:
+        return self.plot.cases(results)
+
+    def figures(self, cases: list[Case]) -> Iterator[tuple[int, Contender, Metric]]:
+        """Each with its size. The first for a size and a contender counts."""
+        plot = self.plot
+        return ((plot.size.of(case), plot.contender(case), case.metrics[plot.metric]) for case in cases)
+
+    def is_usual(self, case: Case) -> bool:
+        return not any(axis in case.definition.usual for axis, _ in self.plot.setting(case, *self.any_value_usual))
 
 
 @dataclass(frozen=True)
 class Advice:
     benchmark: str
-    topic: str
+    question: str
+    setting: str
     text: str
-    # Whether it is about a benchmark's usual settings.
+    #: Whether it is about the benchmark's usual settings.
     usual: bool
 
     def __str__(self) -> str:
-        return f"{self.topic}: {self.text}"
+        return f"{', '.join(filter(None, (self.question, self.setting)))}: {self.text}"
 
 
 def _speedup(one: Metric, other: Metric) -> float:
@@ -39,182 +65,129 @@ def clearly_beats(one: Metric, other: Metric) -> bool:
     return _speedup(one, other) > TIE and not one.overlaps(other)
 
 
-def _unbeaten(figures: dict[str, Metric]) -> set[str]:
-    return {name for name, own in figures.items() if not any(clearly_beats(other, own) for other in figures.values())}
+def _unbeaten(figures: dict[Contender, Metric]) -> set[Contender]:
+    return {each for each, own in figures.items() if not any(clearly_beats(other, own) for other in figures.values())}
 
 
-def _fair(contest: Contest) -> Contest:
-    """Leaves out a size that lacks a winner of the sizes next to it, since its rival would win by default.
+def _comparable_sizes(comparison: Comparison) -> Comparison:
+    """Leaves out a size at which no winner of the next size ran, since another would win there only by its absence.
 
-    If that leaves none, the contenders that ran at all sizes are compared alone.
+    If that leaves no size, it compares only the contenders that ran at every size.
     """
-    rivals = {size: figures for size, figures in sorted(contest.items()) if len(figures) > 1}
-    fair = set(rivals)
-    for sizes in (list(rivals), list(rivals)[::-1]):
-        leaders: set[str] = set()
+    by_size = {size: figures for size, figures in sorted(comparison.items()) if len(figures) > 1}
+    kept = set(by_size)
+    for sizes in (list(by_size), list(by_size)[::-1]):
+        winners: set[Contender] = set()
         for size in sizes:
-            if leaders and not leaders & rivals[size].keys():
-                fair.discard(size)
+            if winners and not winners & by_size[size].keys():
+                kept.discard(size)
             else:
-                leaders = _unbeaten(rivals[size])
-    if fair or not rivals:
-        return {size: figures for size, figures in rivals.items() if size in fair}
-    everywhere = set.intersection(*map(set, rivals.values()))
-    return {size: {name: rivals[size][name] for name in everywhere} for size in rivals if len(everywhere) > 1}
+                winners = _unbeaten(by_size[size])
+    if kept or not by_size:
+        return {size: figures for size, figures in by_size.items() if size in kept}
+    everywhere = set.intersection(*map(set, by_size.values()))
+    return {size: {each: by_size[size][each] for each in everywhere} for size in by_size if len(everywhere) > 1}
 
 
-def _stretches(contest: Contest) -> list[tuple[set[str], list[int]]]:
-    """Runs of sizes, each with the contenders that nothing beats anywhere in it."""
-    stretches: list[tuple[set[str], list[int]]] = []
-    for size, figures in contest.items():
+def _size_ranges(comparison: Comparison) -> list[SizeRange]:
+    ranges: list[SizeRange] = []
+    for size, figures in comparison.items():
         best = _unbeaten(figures)
-        if stretches and (still := stretches[-1][0] & best):
-            stretches[-1] = (still, [*stretches[-1][1], size])
+        if ranges and (still_best := ranges[-1][0] & best):
+            ranges[-1] = (still_best, [*ranges[-1][1], size])
         else:
-            stretches.append((best, [size]))
-    return stretches
+            ranges.append((best, [size]))
+    return ranges
 
 
-def _names(names: set[str]) -> str:
-    *others, last = (f"`{name}`" for name in sorted(names))
+def _listed(winners: set[Contender]) -> str:
+    *others, last = (f"`{each}`" for each in sorted(winners, key=str))
     return f"{', '.join(others)} or {last} (a tie)" if others else last
 
 
-def _close_rivals(plot: Plot, contest: Contest, advised: set[str]) -> str:
-    """Names whoever has a better median than an advised one, and ties only by the intervals."""
-    ahead: dict[str, list[str]] = {}
-    for size, figures in contest.items():
-        for name in sorted(figures.keys() - advised):
-            if any(_speedup(figures[name], figures[own]) > TIE for own in advised):
-                ahead.setdefault(name, []).append(plot.name_size(size))
+def _ties_with_better_median(axis: SizeAxis, comparison: Comparison, advised: set[Contender]) -> str:
+    """Names the contenders that have a better median than an advised one, but whose intervals overlap with it."""
+    ahead: dict[Contender, list[str]] = {}
+    for size, figures in comparison.items():
+        for other in sorted(figures.keys() - advised, key=str):
+            if any(_speedup(figures[other], figures[own]) > TIE for own in advised):
+                ahead.setdefault(other, []).append(axis.describe(size))
     ties = [
-        f"`{name}` ties at " + (" and ".join(sizes) if len(sizes) < 3 else f"{len(sizes)} of these sizes")
-        for name, sizes in ahead.items()
+        f"`{other}` ties at " + (" and ".join(sizes) if len(sizes) < 3 else f"{len(sizes)} of these sizes")
+        for other, sizes in ahead.items()
     ]
     return f" ({', '.join(ties)})" if ties else ""
 
 
-def _sentence(plot: Plot, contest: Contest, stretches: list[tuple[set[str], list[int]]], smallest: int) -> str:
-    size = plot.name_size
+def _winners(axis: SizeAxis, comparison: Comparison, ranges: list[SizeRange], smallest: int) -> str:
     parts = []
-    for names, sizes in stretches:
-        span = f"at {size(sizes[0])}" if len(sizes) == 1 else f"from {size(sizes[0], sizes[-1])}"
-        if sizes[0] == smallest and len(sizes) > 1 and len(stretches) > 1:
-            span = f"up to {size(sizes[-1])}"
-        parts.append(f"{_names(names)} {span}{_close_rivals(plot, {at: contest[at] for at in sizes}, names)}")
-    plainest = (
-        plot.usual if any(plot.usual in figures for figures in contest.values()) else f"{plot.usual}, path direct"
-    )
+    for winners, sizes in ranges:
+        span = f"at {axis.describe(sizes[0])}" if len(sizes) == 1 else f"from {axis.describe(sizes[0], sizes[-1])}"
+        if sizes[0] == smallest and len(sizes) > 1 and len(ranges) > 1:
+            span = f"up to {axis.describe(sizes[-1])}"
+        ties = _ties_with_better_median(axis, {size: comparison[size] for size in sizes}, winners)
+        parts.append(f"{_listed(winners)} {span}{ties}")
+    return ", then ".join(parts)
+
+
+def _gain(question: Question, comparison: Comparison, ranges: list[SizeRange]) -> str:
+    ran = (each for each in question.baselines if any(each in figures for figures in comparison.values()))
+    if not (baseline := next(ran, None)):
+        return ""
     # Of tied contenders the slowest counts, since the reader may choose any.
     gains = [
-        (min(_speedup(contest[at][name], usual) for name in names), at)
-        for names, sizes in stretches
-        for at in sizes
-        if (usual := contest[at].get(plainest)) and all(clearly_beats(contest[at][name], usual) for name in names)
+        (min(_speedup(comparison[size][each], base) for each in winners), size)
+        for winners, sizes in ranges
+        for size in sizes
+        if (base := comparison[size].get(baseline))
+        and all(clearly_beats(comparison[size][each], base) for each in winners)
     ]
     if not gains:
-        return ", then ".join(parts)
-    gain, at = max(gains)
-    times = f"{gain:.{2 if gain < 1.2 else 1 if gain < 10 else 0}f}x as fast as `{plainest}`"
-    return f"{', then '.join(parts)}; " + (f"up to {times}, at {size(at)}" if len(contest) > 1 else times)
-
-
-def _is_rival(plot: Plot, case: Case) -> bool:
-    sized = isinstance(case.params.get(plot.size), int) and plot.metric in case.metrics
-    # A scheme's transfer includes the CPU's work, so it is no rival of a plain copy.
-    alike = case.benchmark == plot.benchmark and (plot.benchmark != "transfer" or case.params.get("scheme") == "none")
-    return alike and sized and case.metrics[plot.metric].value > 0
-
-
-def _place_of(case: Case) -> str:
-    """Between what the bytes went."""
-    ranks, nodes = case.shape["ranks"], case.shape["nodes"]
-    if ranks == 1:
         return ""
-    if shares_gpu(case):
-        return f"{ranks} ranks share one GPU"
-    link = {"nvlink": ", over NVLink", "pcie": ", over PCIe"}.get(str(case.evidence.get("locality")), "")
-    return f"{ranks} ranks on {counted(nodes, 'node')}{link}"
+    gain, size = max(gains)
+    times = f"{gain:.{2 if gain < 1.2 else 1 if gain < 10 else 0}f}x as fast as `{baseline}`"
+    return f"; up to {times}, at {question.plot.size.describe(size)}" if len(comparison) > 1 else f"; {times}"
 
 
-def describe(plot: Plot, case: Case) -> str:
-    """What a case has in common with its rivals."""
-    setting = setting_of(case, plot.size, *plot.contenders, *plot.variants, *case.shape)
-    names = (_NAMED | case.definition.usual.keys()) - ({"test"} if case.params.get("test") == plot.metric else set())
-    ends = f"{case.params['src']} to {case.params.get('dst')}" if "src" in case.params else ""
-    if shares_gpu(case) and case.params.get("src") == case.params.get("dst") in ("device", "mapped", "async"):
-        ends = f"within one GPU's {case.params['src']} memory"
-    place = _place_of(case)
-    return ", ".join(filter(None, [ends, label_of(setting, names)])) + (f" ({place})" if place else "")
-
-
-def _figures(plot: Plot, cases: list[Case]) -> Iterator[tuple[int, str, Metric]]:
-    """With each one's size and contender. A halo step with overlap is also timed without, which can be quicker."""
-    yield from ((int(case.params[plot.size]), plot.contender(case), case.metrics[plot.metric]) for case in cases)
-    for case in cases:
-        if plot.metric == "step" and "step_serial" in case.metrics:
-            name = plot.contender(case).replace(", overlap on", "")
-            yield int(case.params[plot.size]), name, case.metrics["step_serial"]
-
-
-def _spoiled_sizes(plot: Plot, cases: list[Case]) -> str:
-    """They may lie within a range that is advised."""
-    sizes = [plot.name_size(size) for size in sorted({int(case.params[plot.size]) for case in cases if spoilers(case)})]
+def _spoiled_sizes(axis: SizeAxis, cases: list[Case]) -> str:
+    """They are named, because they may lie inside an advised range."""
+    sizes = [axis.describe(size) for size in sorted({axis.of(case) for case in cases if spoilers(case)})]
     where = " and ".join(sizes) if len(sizes) < 3 else counted(len(sizes), "size")
     return f"; not compared at {where} ({spoiled_by(cases)})" if sizes else ""
 
 
-def _path_in(contender: str) -> str:
-    return contender.split(", ")[0]
+def _has_figure(plot: Plot, case: Case) -> bool:
+    metric = case.metrics.get(plot.metric)
+    return metric is not None and metric.value > 0 and isinstance(case.params.get(plot.size.name), int)
 
 
-def _advise_on(plot: Plot, results: Results) -> Iterator[Advice]:
-    def setting_for(case: Case) -> Setting:
-        return setting_of(case, plot.size, *plot.contenders, *plot.variants)
+def answers(question: Question, results: Results) -> Iterator[Advice]:
+    """One for each setting at which contenders can be compared. The results are of one origin."""
+    plot = question.plot
 
-    def kind_of(case: Case) -> tuple[object, ...]:
-        return *map(case.params.get, _KIND), *case.shape.values()
+    def similarity(case: Case) -> tuple[object, ...]:
+        return *map(case.params.get, question.similar_by), *case.shape.values()
 
-    planned = grouped((case for case in results.cases if case.benchmark == plot.benchmark), setting_for)
-    cases = (case for case in plot.cases(results) if _is_rival(plot, case))
-    contests = []
-    winners: dict[object, set[str]] = {}
-    for (setting, _), ran in grouped(cases, lambda case: (setting_for(case), shares_gpu(case))).items():
-        own = among_unspoiled(ran, lambda case: case.params[plot.size])
+    planned = grouped((case for case in results.cases if case.benchmark == plot.benchmark), plot.setting)
+    cases = (case for case in question.cases(results) if _has_figure(plot, case))
+    found = []
+    advised: dict[object, set[str]] = {}
+    for (setting, _), ran in grouped(cases, lambda case: (plot.setting(case), shares_gpu(case))).items():
+        own = among_unspoiled(ran, plot.size.of)
         # What failed at one size is not advised at any.
         failed = {plot.contender(case) for case in planned[setting] if case.bad}
-        contest: Contest = {}
-        for size, name, figure in _figures(plot, own):
-            if name not in failed:
-                contest.setdefault(size, {}).setdefault(name, figure)
-        if fair := _fair(contest):
-            stretches = _stretches(fair)
-            smallest = min(
-                int(case.params[plot.size]) for case in ran if spoilers(case) or case.params[plot.size] in contest
-            )
-            contests.append((setting, own[0], _sentence(plot, fair, stretches, smallest) + _spoiled_sizes(plot, ran)))
-            advised = (_path_in(name) for names, _ in stretches for name in names)
-            winners.setdefault(kind_of(own[0]), set()).update(advised)
-    for setting, case, text in contests:
-        if absent := winners[kind_of(case)] - {_path_in(plot.contender(each)) for each in planned[setting]}:
+        comparison: Comparison = {}
+        for size, contender, figure in question.figures(own):
+            if contender not in failed:
+                comparison.setdefault(size, {}).setdefault(contender, figure)
+        if comparable := _comparable_sizes(comparison):
+            ranges = _size_ranges(comparable)
+            smallest = min(plot.size.of(case) for case in ran if spoilers(case) or plot.size.of(case) in comparison)
+            text = _winners(plot.size, comparable, ranges, smallest) + _gain(question, comparable, ranges)
+            found.append((setting, own[0], text + _spoiled_sizes(plot.size, ran)))
+            names = (each.name for winners, _ in ranges for each in winners)
+            advised.setdefault(similarity(own[0]), set()).update(names)
+    for setting, case, text in found:
+        if absent := advised[similarity(case)] - {plot.contender(each).name for each in planned[setting]}:
             text += f"; {' and '.join(f'`{name}`' for name in sorted(absent))}, advised elsewhere, did not run here"
-        unusual = {name for name, _ in setting} & case.definition.usual.keys() - {"type", "kernel", "over"}
-        topic = f"{plot.question}, {describe(plot, case)}".removesuffix(", ")
-        yield Advice(plot.benchmark, topic, text, usual=not unusual and case.params.get("test") != "rate")
-
-
-def advise(results: Results) -> list[Advice]:
-    """The results are of one origin."""
-    return [advice for plot in QUESTIONS for advice in _advise_on(plot, results)]
-
-
-def main_advice(results: Results) -> list[Advice]:
-    """That on the usual settings, with the first answer to every question before the second to any."""
-    answers: Counter[str] = Counter()
-
-    def turn(advice: Advice) -> int:
-        question = advice.topic.split(", ")[0]
-        answers[question] += 1
-        return answers[question]
-
-    return sorted((advice for advice in advise(results) if advice.usual), key=turn)
+        yield Advice(plot.benchmark, question.title, plot.describe(case), text, question.is_usual(case))

@@ -1,10 +1,10 @@
-"""A metric against size, with a curve for each scheme or path and a panel for each other setting."""
+"""A metric against size, with a curve for each contender and a panel for each other setting."""
 
 import math
 import statistics
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -15,26 +15,25 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from gpupath.base.units import counted, format_param, format_quantity
-from gpupath.charts.plots import Plot as Plot
-from gpupath.charts.plots import Setting, grouped, label_of, setting_of
-from gpupath.charts.style import BLACK, GREY, add_titles, colour_of, format_tick, has_colour, legend_below, place_of
+from gpupath.charts.contenders import BLACK, GREY, MARKERS, Contender, looks_of
+from gpupath.charts.plots import BYTES, Plot, Setting, grouped, label_of
+from gpupath.charts.style import Pages, add_titles, format_tick, legend_below
 from gpupath.judge.ceilings import Ceilings
-from gpupath.records.definition import NO_DEFINITION, Definition
 from gpupath.records.model import Case
 
 MOST_CURVES = 32
 MOST_PANELS = 9
-MARKERS = "osD^vP"
 LINES = ("-", "--", ":", "-.")
 _DASHES: tuple[Any, ...] = (*LINES, (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1)))
-# With more curves than this, a legend names the colours and the kinds of line apart.
+# With more curves than this, the legend explains colours and line styles separately.
 _LONG_LEGEND = 8
-# In inches.
+# Heights, in inches.
 _PANEL, _BAR, _LABELS, _LEGEND_ROW = 2.0, 0.21, 0.95, 0.185
 
 
 @dataclass(frozen=True)
 class Curve:
+    contender: Contender
     label: str
     colour: str
     marker: str
@@ -42,47 +41,62 @@ class Curve:
     cases: list[Case]
 
 
-def _path_and_variant(name: str) -> tuple[str, str]:
-    """A name with a colour of its own has no variant."""
-    path, _, variant = name.partition(", ")
-    return (name, "") if has_colour(name) or not has_colour(path) else (path, variant)
+def _coloured_as(plot: Plot, contender: Contender) -> Contender:
+    """A contender with options has the colour of the plain one, unless the plot gives it a colour of its own."""
+    return contender if contender.external or contender in plot.looks else Contender(contender.name)
 
 
-def _curves(plot: Plot, cases: list[Case], variants: list[str]) -> Iterator[Curve]:
-    """Each variant of a path has its kind of line, or if there are several origins, each of those."""
-    # Results of different origins are never joined into one line.
-    origins = list(grouped(cases, lambda case: case.run.origin))
-    contenders = grouped(cases, plot.contender)
-    parts = {name: _path_and_variant(name) for name in contenders}
-    for name in sorted(contenders, key=lambda name: (place_of(parts[name][0]), name)):
-        path, variant = parts[name][0], variants.index(parts[name][1])
-        for origin, part in grouped(contenders[name], lambda case: case.run.origin).items():
-            yield Curve(
-                f"{name} [{origin}]" if len(origins) > 1 and not name.endswith(f", {origin}") else name,
-                colour_of(name),
-                MARKERS[(place_of(path) + variant + origins.index(origin) // len(LINES)) % len(MARKERS)],
-                LINES[origins.index(origin) % len(LINES)] if len(origins) > 1 else _DASHES[variant % len(_DASHES)],
-                sorted(part, key=lambda case: int(case.params[plot.size])),
-            )
+def _variant(plot: Plot, contender: Contender) -> str:
+    """The options that its colour does not show, and its line style must."""
+    return "" if _coloured_as(plot, contender) == contender else ", ".join(contender.options)
+
+
+class _Styles:
+    """Gives a contender the same colour, marker and line style in every panel of a page."""
+
+    def __init__(self, plot: Plot, cases: Iterable[Case]) -> None:
+        contenders = set(map(plot.contender, cases))
+        self._plot = plot
+        self._looks = looks_of((_coloured_as(plot, each) for each in contenders), plot.looks)
+        self._order = {each: position for position, each in enumerate(self._looks)}
+        self._variants = sorted({_variant(plot, each) for each in contenders})
+
+    def curves(self, cases: list[Case]) -> Iterator[Curve]:
+        """Each origin has its own curve. Line styles tell origins apart if there are several, and else variants."""
+        plot = self._plot
+        origins = list(grouped(cases, lambda case: case.run.origin))
+        contenders = grouped(cases, plot.contender)
+        for contender in sorted(contenders, key=lambda each: (self._order[_coloured_as(plot, each)], str(each))):
+            look, variant = self._looks[_coloured_as(plot, contender)], self._variants.index(_variant(plot, contender))
+            for origin, part in grouped(contenders[contender], lambda case: case.run.origin).items():
+                number = origins.index(origin)
+                yield Curve(
+                    contender,
+                    f"{contender} [{origin}]" if origins[1:] and origin not in contender.options else str(contender),
+                    look.colour,
+                    MARKERS[(MARKERS.index(look.marker) + variant + number // len(LINES)) % len(MARKERS)],
+                    LINES[number % len(LINES)] if origins[1:] else _DASHES[variant % len(_DASHES)],
+                    sorted(part, key=plot.size.of),
+                )
 
 
 def _changes_protocol(before: Case, after: Case) -> bool:
-    """Only UCX's evidence has lanes."""
+    """Only UCX reports its protocol reliably, and only its evidence has `lanes`."""
     ways = [(case.evidence.get("protocol"), case.evidence.get("transport")) for case in (before, after)]
     seen = all("lanes" in case.evidence for case in (before, after)) and "unknown" not in (*ways[0], *ways[1])
     return seen and ways[0] != ways[1]
 
 
-def _place(size: int | str) -> float:
-    """A logarithmic axis has no place for an empty message, so it stands one step before one byte."""
-    return math.log2(int(size)) if size else -1
+def _x_of(size: int) -> float:
+    """A logarithmic axis has no zero, so an empty message is drawn one step before one byte."""
+    return math.log2(size) if size else -1
 
 
 def _mark_protocols(axes: Axes, plot: Plot, curves: list[Curve]) -> None:
     middle = statistics.geometric_mean if axes.get_yscale() == "log" else statistics.mean
     marks = [
         (
-            statistics.mean(_place(case.params[plot.size]) for case in pair),
+            statistics.mean(_x_of(plot.size.of(case)) for case in pair),
             middle(case.metrics[plot.metric].value for case in pair),
         )
         for curve in curves
@@ -94,8 +108,8 @@ def _mark_protocols(axes: Axes, plot: Plot, curves: list[Curve]) -> None:
         axes.scatter(x, y, 110, BLACK, marker="|", linewidths=1.2, zorder=3, label="protocol changes")
 
 
-def _limits(plot: Plot, cases: list[Case], ceilings: Ceilings | None) -> dict[float, str]:
-    """With their labels. Nothing where a panel has many, which could not be told apart."""
+def _ceiling_lines(plot: Plot, cases: list[Case], ceilings: Ceilings | None) -> dict[float, str]:
+    """The ceilings with their labels. Empty if there are more than three, which a reader could not tell apart."""
     limits = {ceilings.limit(case, case.metrics[plot.metric]): case for case in cases} if ceilings else {}
     found = sorted(limit for limit in limits if limit)
     several = len({case.run.origin for case in cases}) > 1
@@ -109,22 +123,22 @@ def _limits(plot: Plot, cases: list[Case], ceilings: Ceilings | None) -> dict[fl
     return {limit: label(limit) for limit in (found if len(found) <= 3 else [])}
 
 
-def _short_key(curves: list[Curve]) -> list[Line2D]:
-    """A line for each path and a grey one for each variant, or nothing if the curves' own names will do."""
+def _short_legend(plot: Plot, curves: list[Curve]) -> list[Line2D]:
+    """An entry for each colour and a grey one for each line style. Empty if each curve can have its own entry."""
     if len(curves) <= _LONG_LEGEND or len({curve.cases[0].run.origin for curve in curves}) > 1:
         return []
-    paths = {_path_and_variant(curve.label)[0]: curve.colour for curve in curves}
-    variants = {_path_and_variant(curve.label)[1]: curve.line for curve in curves}
+    colours = {str(_coloured_as(plot, curve.contender)): curve.colour for curve in curves}
+    variants = {_variant(plot, curve.contender): curve.line for curve in curves}
     return [
-        *(Line2D([], [], color=colour, label=path) for path, colour in paths.items()),
+        *(Line2D([], [], color=colour, label=name) for name, colour in colours.items()),
         *(Line2D([], [], color=GREY, linestyle=line, label=name) for name, line in sorted(variants.items()) if name),
     ]
 
 
-def _add_legend(axes: Axes, curves: list[Curve]) -> float:
-    """Gives its height."""
+def _add_legend(axes: Axes, plot: Plot, curves: list[Curve]) -> float:
+    """Returns its height in inches."""
     handles, _ = axes.get_legend_handles_labels()
-    if short := _short_key(curves):
+    if short := _short_legend(plot, curves):
         handles = [*short, *handles[len(curves) :]]
     longest = max(len(str(handle.get_label())) for handle in handles)
     fitting = max(1, min(3, 58 // (6 + longest)))
@@ -133,25 +147,25 @@ def _add_legend(axes: Axes, curves: list[Curve]) -> float:
     return _LEGEND_ROW * math.ceil(len(handles) / columns)
 
 
-def _name_of(plot: Plot, curves: list[Curve]) -> str:
+def _metric_label(plot: Plot, curves: list[Curve]) -> str:
     return f"{plot.metric.replace('_', ' ')} ({curves[0].cases[0].metrics[plot.metric].unit})"
 
 
 def _draw_lines(axes: Axes, plot: Plot, curves: list[Curve], sizes: list[int], limits: dict[float, str]) -> None:
     for curve in curves:
-        x = [_place(case.params[plot.size]) for case in curve.cases]
+        x = [_x_of(plot.size.of(case)) for case in curve.cases]
         metrics = [case.metrics[plot.metric] for case in curve.cases]
         axes.fill_between(x, [m.low for m in metrics], [m.high for m in metrics], color=curve.colour, alpha=0.2, lw=0)
         look: dict[str, Any] = {"linestyle": curve.line, "color": curve.colour, "marker": curve.marker, "ms": 4}
         axes.plot(x, [m.value for m in metrics], label=curve.label, **look)
     ticks = [sizes[-1]]
-    least_gap = (_place(sizes[-1]) - _place(sizes[0])) / (5.2 if plot.size == "bytes" else 6.2)
+    least_gap = (_x_of(sizes[-1]) - _x_of(sizes[0])) / (5.2 if plot.size == BYTES else 6.2)
     for size in reversed(sizes):
-        if _place(ticks[-1]) - _place(size) > least_gap:
+        if _x_of(ticks[-1]) - _x_of(size) > least_gap:
             ticks.append(size)
-    axes.set_xticks([_place(size) for size in ticks], [format_param(plot.size, size) for size in ticks])
-    axes.set_xlabel({"n": "matrix order n", "cells": "cells along an edge", "bytes": "size"}.get(plot.size, plot.size))
-    axes.set_ylabel(_name_of(plot, curves))
+    axes.set_xticks([_x_of(size) for size in ticks], [format_param(plot.size.name, size) for size in ticks])
+    axes.set_xlabel(plot.size.label or plot.size.name)
+    axes.set_ylabel(_metric_label(plot, curves))
 
     values = [case.metrics[plot.metric].value for curve in curves for case in curve.cases] + list(limits)
     for limit, label in limits.items():
@@ -180,58 +194,37 @@ def _draw_bars(axes: Axes, plot: Plot, curves: list[Curve], size: int) -> None:
     axes.set_xlim(0, 100 if metrics[0].unit == "%" else None)
     axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.xaxis.set_major_formatter(FuncFormatter(format_tick))
-    axes.set_xlabel(f"{_name_of(plot, curves)} at {plot.size} = {format_param(plot.size, size)}")
+    axes.set_xlabel(f"{_metric_label(plot, curves)} at {plot.size.name} = {format_param(plot.size.name, size)}")
 
 
-def _named_in_titles(settings: list[Setting], definition: Definition) -> set[str]:
+def _titles(plot: Plot, settings: list[Setting]) -> list[str]:
     counts = Counter(item for setting in settings for item in setting)
     varying = {name for (name, _), count in counts.items() if count < len(settings)}
-    return (
-        varying
-        | {"op", "scheme", "direction", "src", "dst", "memory", "modes", "outputs"}
-        | {"nodes", "gpus", *definition.usual} - {"type", "kernel"}
-    )
-
-
-def _panels(plot: Plot, cases: list[Case]) -> dict[Setting, list[Case]]:
-    def setting(case: Case, *without: str) -> Setting:
-        return setting_of(case, plot.size, *plot.contenders, *plot.variants, *without)
-
-    panels = grouped((case for case in cases if case.benchmark != "osu"), setting)
-    # OSU has one buffer whatever ours has, and the footnote says so.
-    for theirs, osu in grouped((c for c in cases if c.benchmark == "osu"), lambda c: setting(c, "buffers")).items():
-        for key in [key for key, own in panels.items() if set(setting(own[0], "buffers")) == set(theirs)] or [theirs]:
-            panels.setdefault(key, []).extend(osu)
-    return panels
-
-
-def _remarks(cases: list[Case]) -> list[str]:
-    ours = ["Medians with their intervals"] if any(case.benchmark != "osu" for case in cases) else []
-    theirs = "OSU's figures are means, with one buffer for all messages and its validation on"
-    return ours + ([theirs] if any(case.benchmark == "osu" for case in cases) else [])
+    omitted = {"ranks", *plot.not_in_titles} - varying
+    return [label_of(tuple(item for item in setting if item[0] not in omitted), plot.units) for setting in settings]
 
 
 def _draw_page(
     plot: Plot, panels: list[tuple[str, list[Case]]], ceilings: Ceilings | None
 ) -> tuple[Figure, list[Case]]:
-    """Also gives the cases that it shows. A row is as high as its bars and legends need."""
+    """Also returns the cases that it shows. A row is as high as its bars and legends need."""
     columns = 2 if len(panels) == 4 else min(3, len(panels))
     rows = math.ceil(len(panels) / columns)
     figure = Figure(layout="constrained")
     grid = figure.add_gridspec(rows, columns)
     heights, legends = [_PANEL if rows > 1 else 1.25 * _PANEL] * rows, [0.0] * rows
-    variants = sorted({_path_and_variant(plot.contender(case))[1] for _, own in panels for case in own})
+    styles = _Styles(plot, (case for _, own in panels for case in own))
     shown = []
     for number, (title, own) in enumerate(panels):
         row = number // columns
         axes = figure.add_subplot(grid[number])
         axes.set_title(textwrap.fill(title, 40), loc="left")
-        curves = list(_curves(plot, own, variants))[:MOST_CURVES]
+        curves = list(styles.curves(own))[:MOST_CURVES]
         shown += [case for curve in curves for case in curve.cases]
-        sizes = sorted({int(case.params[plot.size]) for case in own})
+        sizes = sorted({plot.size.of(case) for case in own})
         if len(sizes) > 1:
-            _draw_lines(axes, plot, curves, sizes, _limits(plot, own, ceilings))
-            legends[row] = max(legends[row], _add_legend(axes, curves))
+            _draw_lines(axes, plot, curves, sizes, _ceiling_lines(plot, own, ceilings))
+            legends[row] = max(legends[row], _add_legend(axes, plot, curves))
         else:
             _draw_bars(axes, plot, curves, sizes[0])
             heights[row] = max(heights[row], _BAR * len(curves))
@@ -241,27 +234,25 @@ def _draw_page(
     return figure, shown
 
 
-def draw_curves(plot: Plot, cases: list[Case], ceilings: Ceilings | None = None) -> Iterator[tuple[str, Figure]]:
+def draw_curves(plot: Plot, cases: list[Case], ceilings: Ceilings | None = None) -> Pages:
     drawable = [
         case
         for case in cases
         if plot.metric in case.metrics
         and (case.metrics[plot.metric].value > 0 or case.metrics[plot.metric].unit == "%")
-        and isinstance(size := case.params.get(plot.size), int)
+        and isinstance(size := case.params.get(plot.size.name), int)
         and size >= 0
     ]
-    panels = list(_panels(plot, drawable).items())
-    if plot.comparison:
-        panels = [(setting, own) for setting, own in panels if len(grouped(own, plot.contender)) > 1]
-    # A lone figure is left to the table, unless that is all there is.
-    several = [(setting, own) for setting, own in panels if len(own) > 1] or panels
-    left_out = [f"{counted(len(panels) - len(several), 'lone figure')}: see the tables"] if several != panels else []
-    panels = several
-    names = _named_in_titles([setting for setting, _ in panels], cases[0].definition if cases else NO_DEFINITION)
+    panels = plot.panels(drawable)
+    if plot.only_comparisons:
+        panels = {setting: own for setting, own in panels.items() if len(grouped(own, plot.contender)) > 1}
+    # A panel with a single case is left to the tables, unless all are such.
+    kept = {setting: own for setting, own in panels.items() if len(own) > 1} or panels
+    left_out = [f"{counted(lone, 'lone figure')}: see the tables"] if (lone := len(panels) - len(kept)) else []
+    titled = list(zip(_titles(plot, list(kept)), kept.values(), strict=True))
     # So that the last page is not left with one panel.
-    each = 6 if len(panels) in (MOST_PANELS + 1, MOST_PANELS + 2) else MOST_PANELS
-    for first in range(0, len(panels), each):
-        titled = [(label_of(setting, names), own) for setting, own in panels[first : first + each]]
-        figure, shown = _draw_page(plot, titled, ceilings)
-        add_titles(figure, plot.title, shown, *_remarks(shown), *left_out)
+    each = 6 if len(titled) in (MOST_PANELS + 1, MOST_PANELS + 2) else MOST_PANELS
+    for first in range(0, len(titled), each):
+        figure, shown = _draw_page(plot, titled[first : first + each], ceilings)
+        add_titles(figure, plot.title, shown, *plot.footnotes(shown), *left_out)
         yield plot.title, figure

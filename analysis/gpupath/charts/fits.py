@@ -1,30 +1,35 @@
 """Fits time = latency + size / bandwidth to each path's curve."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from gpupath.charts.advice import describe
-from gpupath.charts.plots import PLOTS, grouped, setting_of
+from gpupath.base.units import format_figure
+from gpupath.charts.contenders import Contender
+from gpupath.charts.plots import Plot, grouped, setting_of
+from gpupath.charts.tables import MOST_ORIGINS, MOST_ROWS, Cell, Table
 from gpupath.records.codes import unspoiled
+from gpupath.records.model import Case
 from gpupath.records.results import Results
 
+POOR_FIT = 0.5
 LEAST_SIZES = 4
 
 
 @dataclass(frozen=True)
 class Fit:
-    #: In us. None where even the smallest size hides it.
+    #: In us. None if even the smallest size is mostly transfer time.
     latency: float | None
-    #: In GB/s. None where even the largest size is mostly latency.
+    #: In GB/s. None if even the largest size is mostly latency.
     bandwidth: float | None
-    #: The largest distance from a measured time, over that time. A change of protocol makes it large.
+    #: The largest relative error of a fitted time. A change of protocol makes it large.
     error: float
 
 
 def fit(sizes: list[int], times: list[float]) -> Fit:
-    """Each term comes from the sizes at which it rules. One line through all would match neither end."""
+    """Takes the slope from the largest sizes and the latency from the smallest. One regression would match neither."""
     order = np.argsort(sizes)
     size, time = np.array(sizes, dtype=float)[order], np.array(times)[order]
     large = size >= min(size[-1] / 8, np.unique(size)[-2])
@@ -39,19 +44,35 @@ def fit(sizes: list[int], times: list[float]) -> Fit:
     )
 
 
-def fits_of(results: Results, benchmark: str) -> Iterator[tuple[str, str, Fit]]:
-    """For results of one origin: each curve's topic, contender and fit."""
-    for plot in PLOTS:
-        if (plot.benchmark, plot.metric, plot.size) != (benchmark, "latency", "bytes"):
-            continue
-        timed = (
-            case
-            for case in unspoiled(results.good(benchmark))
-            if isinstance(case.params.get("bytes"), int) and "latency" in case.metrics and case.metrics["latency"].value
-        )
-        for own in grouped(timed, lambda case: setting_of(case, "bytes")).values():
-            sizes = [int(case.params["bytes"]) for case in own]
-            # Two directions at once move twice their size.
-            if len(set(sizes)) >= LEAST_SIZES and own[0].params.get("direction") != "both":
-                times = [case.metrics["latency"].value for case in own]
-                yield describe(plot, own[0]), plot.contender(own[0]), fit(sizes, times)
+def fits_of(plot: Plot, cases: list[Case]) -> Iterator[tuple[str, Contender, Fit]]:
+    """Each curve's setting, contender and fit. The plot is of a time against bytes, and the cases are of one origin."""
+    timed = (
+        case
+        for case in unspoiled(cases)
+        if isinstance(case.params.get(plot.size.name), int)
+        and plot.metric in case.metrics
+        and case.metrics[plot.metric].value
+    )
+    for own in grouped(timed, lambda case: setting_of(case, plot.size.name)).values():
+        sizes = [plot.size.of(case) for case in own]
+        if len(set(sizes)) >= LEAST_SIZES:
+            times = [case.metrics[plot.metric].value for case in own]
+            yield plot.describe(own[0]), plot.contender(own[0]), fit(sizes, times)
+
+
+def _cells(found: Fit) -> list[Cell]:
+    terms = ("not reached" if value is None else format_figure(value) for value in (found.latency, found.bandwidth))
+    return [*map(Cell, terms), Cell(f"{found.error:.0%}", "only the ends fit" if found.error > POOR_FIT else "")]
+
+
+def fit_tables(plot: Plot, origins: dict[str, Results], cases_of: Callable[[Results], list[Case]]) -> Iterator[Table]:
+    """One table, or none if no curve has enough sizes."""
+    rows = [
+        [Cell(f"[{name}] {setting}" if len(origins) > 1 else setting), Cell(str(contender)), *_cells(found)]
+        for name, part in islice(origins.items(), MOST_ORIGINS)
+        for setting, contender, found in sorted(fits_of(plot, cases_of(part)), key=lambda each: each[0])
+    ]
+    if rows:
+        some = f" (the first {MOST_ROWS} of {len(rows):,})" if len(rows) > MOST_ROWS else ""
+        columns = ["of", "path", "latency (us)", "bandwidth (GB/s)", "worst error"]
+        yield Table(f"Fitted as time = latency + size / bandwidth{some}", columns, rows[:MOST_ROWS])

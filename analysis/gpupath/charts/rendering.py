@@ -14,7 +14,7 @@ _DPI = 130
 # With no date, the same results give the same bytes.
 _METADATA: dict[str, dict[str, None] | None] = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 KINDS = tuple(_METADATA)
-# What the forked workers find in their copy of this process. Not every figure can be pickled.
+# The forked workers inherit this list, because not every figure can be pickled.
 _figures: list[Figure] = []
 
 
@@ -26,7 +26,7 @@ def _render(number: int) -> dict[str, bytes]:
     with warnings.catch_warnings():
         # A name from a file can hold letters that the font lacks, or be too long for the layout.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support|constrained_layout not applied")
-        # Laid out once. While a figure has a layout engine, saving it draws it twice.
+        # Saving a figure that has a layout engine draws it twice, so lay it out once and remove the engine.
         if engine := figure.get_layout_engine():
             engine.execute(figure)
         figure.set_layout_engine(None)
@@ -38,7 +38,7 @@ def _render(number: int) -> dict[str, bytes]:
 def render(figures: list[Figure]) -> list[dict[str, bytes]]:
     """Each figure in each of KINDS."""
     _figures[:] = figures
-    # A worker takes as long to warm up as to draw a figure.
+    # Starting a worker costs as much as drawing a figure, so each gets at least two.
     workers = min(16, len(figures) // 2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1)
     try:
         if workers < 2:

@@ -28,30 +28,31 @@ class Rows:
         self.axes = [f"axis_{name}" if name in _HEAD + _TAIL else name for name in self._axes]
         self.columns = [*_HEAD, *self.axes, *_TAIL]
 
-    def each(self, tidy: Callable[[list[object]], list[object]] = lambda cells: cells) -> Iterator[list[object]]:
+    def each(self, escape: Callable[[list[object]], list[object]] = lambda cells: cells) -> Iterator[list[object]]:
+        """`escape` is applied to the parts of a row, so that what a case's rows share passes through it once."""
         for case in self._cases:
             run = case.run
             status = "failed" if case.bad else "unchecked" if case.unchecked else case.status
             where = [run.suite, run.id, case.benchmark, *case.shape.values()]
-            head = tidy([*where, *map(case.params.get, self._axes), status])
-            tail = tidy([" ".join(case.warnings), case.reason, *map(case.evidence.get, EVIDENCE), run.origin])
+            head = escape([*where, *map(case.params.get, self._axes), status])
+            tail = escape([" ".join(case.warnings), case.reason, *map(case.evidence.get, EVIDENCE), run.origin])
             if not (case.measured and case.metrics):
                 yield [*head, *[None] * len(_FIGURES), *tail]
                 continue
             for name, m in case.metrics.items():
                 share = self._ceilings.share(case, m)
-                yield head + tidy([name, m.value, m.unit, m.low, m.high, *_statistics_of(m), share]) + tail
+                yield head + escape([name, m.value, m.unit, m.low, m.high, *_statistics_of(m), share]) + tail
 
 
-def _inert(row: list[object]) -> list[object]:
+def _escape_formulas(row: list[object]) -> list[object]:
     """Keeps a spreadsheet from taking text for a formula."""
     return [f"'{cell}" if type(cell) is str and cell and cell[0] in "=+-@\t\r" else cell for cell in row]
 
 
 def write_csv(results: Results, ceilings: Ceilings, text: TextIO) -> None:
     rows, writer = Rows(results, ceilings), csv.writer(text)
-    writer.writerow(_inert([*rows.columns]))
-    writer.writerows(rows.each(_inert))
+    writer.writerow(_escape_formulas([*rows.columns]))
+    writer.writerows(rows.each(_escape_formulas))
 
 
 def as_csv(results: Results, ceilings: Ceilings) -> str:

@@ -1,7 +1,7 @@
-"""Colours and labels that all figures share."""
+"""The settings, ticks, titles and footnotes that all figures share."""
 
 import textwrap
-import zlib
+from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,15 +11,12 @@ from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from gpupath.base.units import counted
-from gpupath.charts.plots import Key as Key
-from gpupath.charts.plots import Setting as Setting
-from gpupath.charts.plots import grouped as grouped
-from gpupath.charts.plots import label_of as label_of
-from gpupath.charts.plots import mpi_of as mpi_of
-from gpupath.charts.plots import setting_of as setting_of
+from gpupath.charts.plots import mpi_of
 from gpupath.records.codes import spoiled_by, spoilers
 from gpupath.records.model import Case
 
+#: Figures with their titles.
+Pages = Iterator[tuple[str, Figure]]
 SETTINGS: Any = {
     "font.size": 9.5,
     "axes.titlesize": 10,
@@ -37,40 +34,7 @@ SETTINGS: Any = {
     "text.hinting": "no_hinting",
 }
 
-# Okabe and Ito's palette, which stays distinct with colour blindness.
-PALETTE = BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK, GREY = (
-    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442", "#333333", "#999999",
-)  # fmt: skip
-_COLOURS = {
-    **{"hd": RED, "hd-pinned": ORANGE, "hpin": SKY, "dmap": PURPLE, "dmaph": BLUE, "cpu": GREEN},
-    **{"direct": BLUE, "staged": ORANGE, "staged-copy": RED},
-    **{"pipelined": PURPLE, "ipc": GREEN, "kernel": BLACK, "nccl": SKY},
-    **{"pageable, engine": RED, "pinned, engine": ORANGE, "pinned, kernel": SKY, "mapped, cpu": PURPLE},
-    **{"naive": RED, "tiled": BLUE, "cublas": GREEN, "LAPACK": BLUE},
-    **{"device, engine": BLUE, "device, kernel": GREEN, "mapped, engine": PURPLE, "mapped, kernel": GREY},
-    **{"pageable, cpu": RED, "pinned, cpu": ORANGE},
-}
-
-
 _shown: WeakKeyDictionary[Figure, list[Case]] = WeakKeyDictionary()
-
-
-def colour_of(name: str) -> str:
-    # No path of ours is grey.
-    if name.startswith("OSU"):
-        return GREY
-    # A path's variants have its colour, and a line of their own.
-    name = name if name in _COLOURS else name.split(", ")[0]
-    return _COLOURS.get(name, PALETTE[zlib.crc32(name.encode()) % len(PALETTE)])
-
-
-def has_colour(name: str) -> bool:
-    return name in _COLOURS
-
-
-def place_of(name: str) -> int:
-    """Keeps legends in one order, and gives each name one marker."""
-    return list(_COLOURS).index(name) if name in _COLOURS else len(_COLOURS) + zlib.crc32(name.encode()) % 64
 
 
 def format_tick(value: float, _position: object = None) -> str:
@@ -90,7 +54,7 @@ def write_ticks_plainly(figure: Figure) -> None:
 
 
 def legend_below(axes: Axes, **options: Any) -> None:
-    """Under the label of the x axis, however high the panel is."""
+    """At a fixed distance under the x axis, whatever the panel's height."""
     under = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under, columnspacing=1, **options)
 
@@ -100,12 +64,12 @@ def cases_in(figure: Figure) -> list[Case]:
 
 
 def note_cases(figure: Figure, cases: list[Case]) -> None:
-    """For the table that stands behind it."""
+    """Records which cases a figure shows, for the table that the report puts under it."""
     _shown[figure] = cases
 
 
 def add_titles(figure: Figure, title: str, cases: list[Case], *remarks: str) -> None:
-    """The title, and a footnote that keeps a figure honest when it is copied out of the report."""
+    """The title, and a footnote with the hardware and the caveats, so that a figure can be used outside the report."""
     note_cases(figure, cases)
     ranks = [rank for run in {case.run for case in cases} for rank in run.ranks]
     notes = [", ".join(sorted({str(gpu.get("name")) for rank in ranks if (gpu := rank.get("gpu"))})) or "No GPU"]

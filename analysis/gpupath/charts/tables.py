@@ -1,14 +1,14 @@
-"""The figures as tables for people."""
+"""Tables of cases, for the page and for Markdown."""
 
 from dataclasses import dataclass
 
 from gpupath.base.units import format_bytes, format_figure, format_param
-from gpupath.charts.rows import EVIDENCE as EVIDENCE
-from gpupath.charts.rows import STATISTICS as STATISTICS
-from gpupath.charts.rows import as_csv as as_csv
 from gpupath.judge.ceilings import Ceilings
-from gpupath.records.metrics import OWN_SIZES
 from gpupath.records.model import Case
+
+# These limit what is shown, to what a browser and a reader can take. Conclusions still use every case of an origin.
+MOST_ROWS = 400
+MOST_ORIGINS = 4
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,13 @@ class Table:
     rows: list[list[Cell]]
 
 
-def _metric_cell(case: Case, name: str, ceilings: Ceilings, *, with_unit: bool) -> Cell:
+def _metric_cell(case: Case, name: str, ceilings: Ceilings, *, with_unit: bool, with_size: bool) -> Cell:
     metric = case.metrics.get(name)
     if metric is None:
         return Cell("")
     notes = [f"{format_figure(metric.low)} to {format_figure(metric.high)}"] if metric.low < metric.high else []
+    if with_size and metric.bytes is not None:
+        notes.append(f"at {format_bytes(metric.bytes)}")
     if metric.ends != (metric.low, metric.high):
         notes.append("one sample")
     if (share := ceilings.share(case, metric)) is not None:
@@ -37,7 +39,7 @@ def _metric_cell(case: Case, name: str, ceilings: Ceilings, *, with_unit: bool) 
     return Cell(format_figure(metric.value) + (f" {metric.unit}" if with_unit else ""), "; ".join(notes))
 
 
-def _route_cell(case: Case) -> Cell:
+def _transport_cell(case: Case) -> Cell:
     notes = [str(case.evidence[key]) for key in ("protocol", "locality") if key in case.evidence]
     return Cell(str(case.evidence.get("transport", "")), "; ".join(notes))
 
@@ -46,32 +48,37 @@ def _described(case: Case) -> dict[str, object]:
     return {"run": case.run.origin, **case.shape, **case.params}
 
 
-def _heading(benchmark: str, metric: str, units: set[str]) -> str:
-    size = f" at {format_bytes(own)}" if (own := OWN_SIZES.get((benchmark, metric))) else ""
+def _heading(metric: str, units: set[str], sizes: set[int | None]) -> str:
+    size = f" at {format_bytes(own)}" if len(sizes) == 1 and (own := next(iter(sizes))) is not None else ""
     return f"{metric}{size} ({'unit varies' if len(units) > 1 else min(units)})"
 
 
 def table_of(cases: list[Case], ceilings: Ceilings, metrics: tuple[str, ...] = (), most: int | None = None) -> Table:
-    """With a column for whatever varies, and for each of these metrics or else for all.
+    """A column for each axis that varies, and for each of `metrics`, or for all metrics if that is empty.
 
-    It has the `most` first rows, under a caption that is true of all cases.
+    Only the first `most` cases get a row, but the columns and the caption are chosen from all of them.
     """
     described = [_described(case) for case in cases]
     names = list(dict.fromkeys(name for each in described for name in each))
     varying = [name for name in names if any(each.get(name) != described[0].get(name) for each in described)]
     units: dict[str, set[str]] = {}
+    sizes: dict[str, set[int | None]] = {}
     for name, metric in (pair for case in cases for pair in case.metrics.items()):
         if name in metrics or not metrics:
             units.setdefault(name, set()).add(metric.unit)
-    routed = any("transport" in case.evidence for case in cases)
+            sizes.setdefault(name, set()).add(metric.bytes)
+    with_transport = any("transport" in case.evidence for case in cases)
     rows = [
         [Cell(format_param(name, each.get(name, ""))) for name in varying]
-        + [_metric_cell(case, name, ceilings, with_unit=len(own) > 1) for name, own in units.items()]
-        + ([_route_cell(case)] if routed else [])
+        + [
+            _metric_cell(case, name, ceilings, with_unit=len(own) > 1, with_size=len(sizes[name]) > 1)
+            for name, own in units.items()
+        ]
+        + ([_transport_cell(case)] if with_transport else [])
         + [Cell(", ".join(dict.fromkeys([*["unchecked"] * case.unchecked, *case.warnings])))]
         for case, each in zip(cases[:most], described, strict=False)
     ]
     fixed = ((name, value) for name, value in cases[0].params.items() if name not in varying)
     caption = ", ".join(f"{name} {format_param(name, value)}" for name, value in fixed)
-    figures = [_heading(cases[0].benchmark, name, own) for name, own in units.items()]
-    return Table(caption, [*varying, *figures, *(["transport"] if routed else []), "warnings"], rows)
+    figures = [_heading(name, own, sizes[name]) for name, own in units.items()]
+    return Table(caption, [*varying, *figures, *(["transport"] if with_transport else []), "warnings"], rows)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from gpupath.base.units import counted, format_quantity
-from gpupath.benchmarks.recording import stages as recording
+from gpupath.benchmarks.recording import stages
 from gpupath.papers import network
 from gpupath.papers.judging import FAILS, HOLDS, TOLERANCE, Finding, Rule, at_least, untested
 from gpupath.papers.records import Records, absence, as_rate, rate
@@ -16,8 +16,8 @@ BLOCK = 2**20
 
 
 def _is_like_the_paper(case: Case, ports: int) -> bool:
-    """A stream for each port. A playback's params are 0 where it took what was recorded."""
-    played = case.good and "bandwidth" in case.metrics and len(recording.stream_rates(case))
+    """The paper has one stream for each port. A playback's `block` and `streams` are 0 if it uses the recording's."""
+    played = case.good and "bandwidth" in case.metrics and len(stages.stream_rates(case))
     block = case.params.get("block") or case.evidence.get("block_bytes", BLOCK)
     return (case.params.get("streams") or played or 1) == ports and block == BLOCK
 
@@ -55,7 +55,7 @@ def _stream(records: Records, benchmark: str, ports: int) -> Finding:
         found = untested("The store was in memory; name a disk with --store or TMPDIR.")
     nodes = counted(case.shape["nodes"], "node")
     return found.showing(
-        f"{as_rate(own)}: {recording.describe(case)}, {nodes}; slowest stage: {case.evidence.get('limit')}"
+        f"{as_rate(own)}: {stages.describe(case)}, {nodes}; slowest stage: {case.evidence.get('limit')}"
     )
 
 

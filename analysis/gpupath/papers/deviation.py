@@ -1,20 +1,20 @@
 """The standard deviation of a control loop's latency, with a 95% interval over batches of cycles.
 
-One stall delays many cycles, so cycles are not independent. Batches are: a turn goes on until it has caught up.
+One stall delays many cycles, so cycles are not independent. Batches are, since each lasts until
+the loop has caught up with its schedule.
 """
 
 import math
 from itertools import pairwise
-from statistics import NormalDist
 from typing import NamedTuple
 
 from gpupath.benchmarks.control.latencies import column
 from gpupath.papers.records import Figure, size, time
 from gpupath.records.model import Case, Metric
 
-#: Fewer say nothing of a deviation.
+#: Fewer are too few to estimate a deviation.
 LEAST_CYCLES, LEAST_BATCHES = 100, 6
-# A histogram whose bins hide more of the deviation than this factor says nothing of its interval.
+# A histogram is too coarse to use if its deviation differs from the recorded one by more than this factor.
 _COARSE = 1.5
 
 
@@ -32,28 +32,24 @@ def _merged(batches: list[Batch]) -> Batch:
     return Batch(cycles, mean, squares / cycles)
 
 
-def _student(freedom: int) -> float:
-    """The 97.5% quantile of Student's t, by the Cornish-Fisher series: within 0.2% from 5 degrees of freedom."""
-    z = NormalDist().inv_cdf(0.975)
-    terms = z, (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
-    return sum(term / freedom**power for power, term in enumerate(terms))
-
-
 def uncertainty(batches: list[Batch]) -> float:
     """The factor from the deviation to each end of its interval, by the jackknife of its logarithm.
 
-    Where one batch makes the deviation, leaving it out changes that by much, and the interval is wider still.
+    If one batch causes most of the deviation, leaving it out changes much, so the interval becomes wide.
     """
+    # Most reports never get here, and need not wait for SciPy to load.
+    from scipy.special import stdtrit
+
     count = len(batches)
     without_one = (_merged(batches[:out] + batches[out + 1 :]) for out in range(count))
     logarithms = [math.log(max(rest.variance, 1e-12)) / 2 for rest in without_one]
     mean = sum(logarithms) / count
     error = math.sqrt((count - 1) / count * sum((each - mean) ** 2 for each in logarithms))
-    return math.exp(_student(count - 1) * error)
+    return math.exp(stdtrit(count - 1, 0.975) * error)
 
 
 def _rows(metric: Metric, table: str, *names: str) -> list[tuple[float, ...]]:
-    """Empty if they are damaged. The first column counts cycles."""
+    """The rows of these columns, of which the first counts cycles. Empty if they are damaged."""
     columns = [column(metric, table, name) for name in names]
     rows = list(zip(*columns, strict=False))
     whole = all(len(each) == len(rows) for each in columns)
@@ -61,7 +57,7 @@ def _rows(metric: Metric, table: str, *names: str) -> list[tuple[float, ...]]:
 
 
 def _between(bins: list[Batch], first: float, last: float) -> Batch:
-    """The cycles from the `first` quickest to the `last`."""
+    """With all cycles sorted by latency, those from position `first` to `last`."""
     parts, passed = [], 0.0
     for count, end, _ in bins:
         parts.append(Batch(max(min(passed + count, last) - max(passed, first), 0), end, 0))
@@ -70,7 +66,10 @@ def _between(bins: list[Batch], first: float, last: float) -> Batch:
 
 
 def _worst_batches(latency: Metric, recorded: float, period: int) -> list[Batch]:
-    """For a record with only a histogram: the fewest batches, sorted by latency, and all misses in the last."""
+    """For a record that has only a histogram: the division into batches that gives the widest interval.
+
+    That is the fewest batches allowed, filled in order of latency, with every missed cycle in the last.
+    """
     bins = [Batch(count, end, 0) for count, end in _rows(latency, "histogram", "counts", "upper")]
     if not bins or (latency.batches is not None and latency.batches < LEAST_BATCHES):
         return []

@@ -43,7 +43,7 @@ def _cases(records: Records, params: Params, *, ranks: int = 0) -> list[Case]:
 
 
 def _link(records: Records) -> Figure | None:
-    """What MPI gets between two nodes, with its largest message."""
+    """The link's rate: MPI's bandwidth between two nodes, at the largest size."""
     cases = records.select("p2p", {"test": "bandwidth", "path": "direct", "src": "pageable"}, ranks=2)
     fit = [case for case in cases if case.params.get("dst") in ("same", "pageable") and not network.no_rdma(case)]
     sizes = latest(filter(rate, fit), lambda case: size(case.params.get("bytes")))
@@ -55,7 +55,7 @@ def _bandwidth(records: Records) -> Finding:
     case = network.nearest(filter(rate, cases), network.no_rdma)
     if not case or not (own := rate(case)):
         return untested(absence(cases))
-    measured = f"{_gbits(own.value)} {network.way(case)}"
+    measured = f"{_gbits(own.value)} {network.route(case)}"
     if why := network.no_rdma(case):
         return untested(why).showing(measured)
     share = untested("The link's own rate is not known; run p2p between the nodes as well.")
@@ -86,7 +86,7 @@ def _latency(records: Records) -> Finding:
         found = untested(obstacle(case))
     elif found.verdict == FAILS and own.low <= READS_FOR_A_FRAME * allowed:
         found = untested("That is more than the paper's, but one of its reads alone may not be.")
-    return found.showing(f"{as_time(own)} for {format_bytes(edge(case) ** 2)}, {network.way(case)}")
+    return found.showing(f"{as_time(own)} for {format_bytes(edge(case) ** 2)}, {network.route(case)}")
 
 
 def _device_is_remote(case: Case) -> bool:
@@ -119,8 +119,8 @@ def _corba(records: Records) -> Finding:
     return at_least(gain, least_gain(RDMA / CORBA)).showing(f"{_gbits(own.value)}; RDMA is {times(gain.value)} that")
 
 
-def _fall(cases: list[Case]) -> Finding | None:
-    """From one client to the most, among the cases that crossed a network if those are enough."""
+def _slowdown(cases: list[Case]) -> Finding | None:
+    """How the rate falls from one client to the most. It prefers the cases that crossed a network."""
     usable = [case for case in cases if rate(case) and case.shape["ranks"] > 1]
     apart = [case for case in usable if not network.no_network(case)]
     for each in (apart, [case for case in usable if case.shape["nodes"] == 1], usable):
@@ -140,7 +140,7 @@ def _fall(cases: list[Case]) -> Finding | None:
 
 def _clients(records: Records) -> Finding:
     cases = {name: _cases(records, {"channel": name, "frame": FRAME}) for name in ("request", "rma")}
-    parts = {name: found for name, own in cases.items() if (found := _fall(own))}
+    parts = {name: found for name, own in cases.items() if (found := _slowdown(own))}
     if not parts:
         lack = "It needs a run with one client and one with more, each client on a CPU of its own."
         return untested(absence(cases["request"] + cases["rma"], lack))

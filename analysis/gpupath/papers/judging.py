@@ -10,7 +10,7 @@ from gpupath.records.codes import spoilers
 HOLDS, FAILS, UNTESTED = "holds", "does not hold", "not tested"
 #: A rate or a time may be this much worse than the paper's.
 TOLERANCE = 0.1
-#: A ratio must reach this share of the paper's gain, which is its part above 1.
+#: A ratio must reach this share of the paper's gain. The gain is the part of the ratio above 1.
 SHARE_OF_GAIN = 0.8
 #: A smaller lead is a tie, since launches differ by as much.
 LEAD = 1.05
@@ -21,7 +21,7 @@ class Claim:
     paper: str
     claim: str
     published: str
-    #: Empty if nothing was.
+    #: Empty if nothing was measured.
     measured: str
     #: HOLDS, FAILS or UNTESTED
     verdict: str
@@ -46,12 +46,12 @@ class Rule:
     claim: str
     published: str
     judge: Callable[[Records], Finding]
-    #: Which quantity of ours stands for the paper's, and how it differs.
-    stand_in: str
+    #: Which of our quantities is compared with the paper's, and how the two differ.
+    our_measure: str
 
     def apply(self, paper: str, records: Records) -> Claim:
         found = self.judge(records)
-        why = found.adding(self.stand_in if found.measured else "").why
+        why = found.adding(self.our_measure if found.measured else "").why
         return Claim(paper, self.claim, self.published, found.measured, found.verdict, why)
 
 
@@ -63,14 +63,15 @@ def times(ratio: float) -> str:
     return f"{format_figure(ratio)}x"
 
 
-def disturbance(own: Figure) -> Finding | None:
+def untested_if_spoiled(own: Figure) -> Finding | None:
+    """Leaves a claim untested if a warning spoils any case behind the figure."""
     code = next((code for case in own.cases for code in spoilers(case, own_gpus=True)), None)
     return untested(f"A case has the warning {code}, so its figure measures something else.") if code else None
 
 
 def _against(own: Figure, bound: float, show: Callable[[float], str], *, upper: bool) -> Finding:
-    if disturbed := disturbance(own):
-        return disturbed
+    if spoiled := untested_if_spoiled(own):
+        return spoiled
     limit = f"the {show(bound)} {'allowed' if upper else 'needed'}"
     if own.high <= bound if upper else own.low >= bound:
         return Finding(HOLDS, f"{show(own.value)} {'is within' if upper else 'reaches'} {limit}.")
@@ -100,11 +101,11 @@ def leads(ratio: Figure, winner: str, rival: str) -> Finding:
         return Finding(FAILS, f"{rival} is {times(1 / ratio.value)} as fast as {winner}.")
     if found.verdict == FAILS:
         return Finding(FAILS, f"{winner} and {rival} tie.")
-    return disturbance(ratio) or untested(f"The intervals do not tell {winner} from {rival}; raise --budget.")
+    return untested_if_spoiled(ratio) or untested(f"The intervals do not tell {winner} from {rival}; raise --budget.")
 
 
 def together(parts: Mapping[str, Finding]) -> Finding:
-    """One part that fails is enough, and all must hold. The reason is that of the parts that decide."""
+    """Fails if any part fails, and holds only if all hold. The reasons are those of the parts with that verdict."""
     verdicts = {part.verdict for part in parts.values()}
     verdict = next(each for each in (FAILS, UNTESTED, HOLDS) if each in verdicts)
     labels: dict[str, list[str]] = {}

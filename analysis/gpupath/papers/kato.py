@@ -16,7 +16,7 @@ LAST_N_OF_HPIN = 32
 WRITE_GAIN = 2
 #: In us, before and after.
 TRANSFER, EXECUTION = (16, 4), (6, 4)
-# A smaller write or read measures a call, and not a throughput.
+# A smaller write or read measures the overhead of a call, and not a throughput.
 LEAST_BYTES = 2**20
 
 _PLAIN: Params = {"threads": 1, "stores": "streaming"}
@@ -47,7 +47,7 @@ def _lacking(cases: list[Case], figures: Figures, schemes: Iterable[str], lack: 
 
 
 def _lead_over_all(figures: Figures, scheme: str) -> tuple[Figure, str]:
-    """The least of the others' figures over this one's, and whose that is."""
+    """The smallest ratio of another scheme's figure to this one's, and that scheme."""
     ratios = {other: figures[other] / figures[scheme] for other in SCHEMES if other != scheme}
     rival = min(ratios, key=lambda other: ratios[other].value)
     low, high = min(ratio.low for ratio in ratios.values()), min(ratio.high for ratio in ratios.values())
@@ -59,7 +59,7 @@ def _saving(ratio: float) -> str:
     return f"{abs(share):.0%} {'under' if share >= 0 else 'over'}"
 
 
-def _first_work(case: Case) -> float:
+def _cold_work(case: Case) -> float:
     """The sum of a cold start's phases between Init and Close, or 0 if one is missing."""
     phases = [case.metrics.get(name) for name in _COLD_WORK]
     return sum(phase.value for phase in phases if phase) if all(phases) else 0
@@ -78,7 +78,7 @@ def _total_time(records: Records) -> Finding:
     if provider := time(totals["dmaph"].cases[0], "provider_init"):
         found = found.adding(f"Opening the mapping's provider takes {as_time(provider)} of dmaph's total.")
     measured = f"{_saving(ratio.value)} {rival}: {_listed(totals, as_time)}"
-    work = {scheme: _first_work(total.cases[0]) for scheme, total in totals.items() if scheme in SCHEMES}
+    work = {scheme: _cold_work(total.cases[0]) for scheme, total in totals.items() if scheme in SCHEMES}
     if all(work.values()):
         rival = min(work.keys() - {"dmaph"}, key=lambda scheme: (work[scheme], scheme))
         measured += f". Without Init and Close, {_saving(work[rival] / work['dmaph'])} {rival}"
@@ -90,7 +90,7 @@ def _total_time(records: Records) -> Finding:
 
 
 def _quickest(records: Records, scheme: str, *, small: bool) -> Finding:
-    """At every size on its side of the paper's crossing."""
+    """Whether `scheme` wins at every size up to LAST_N_OF_HPIN if `small`, or else at every larger size."""
     parts: dict[str, Finding] = {}
     winners: dict[str, list[str]] = {}
     for operation, params in _OPERATIONS.items():
@@ -112,7 +112,7 @@ def _quickest(records: Records, scheme: str, *, small: bool) -> Finding:
 
 
 def _throughputs(records: Records, direction: str, schemes: Iterable[str]) -> tuple[str, Figures, Finding | None]:
-    """At the largest size that has these schemes: the figures in words and as they are, and any obstacle."""
+    """At the largest size that has these schemes: the rates as text, the rates, and why they cannot be judged."""
     cases = records.select("transfer", _PLAIN | {"direction": direction}, ranks=1)
     sizes = _by_size(cases, "bytes", rate)
     amount = max(sizes, key=lambda amount: (sizes[amount].keys() >= set(schemes), amount), default=0)

@@ -14,12 +14,12 @@ from gpupath.papers.judging import (
     Rule,
     at_least,
     at_most,
-    disturbance,
     leads,
     least_gain,
     times,
     together,
     untested,
+    untested_if_spoiled,
 )
 from gpupath.papers.records import Figure, Records, absence, as_time, latest, size, time
 from gpupath.records.definition import Params
@@ -28,7 +28,7 @@ from gpupath.records.results import Results
 
 TITLE = "A Study on GPGPU Acceleration Method for Real-Time Systems"
 ENTERING, CALLS = 13, 39
-#: The paper does not list its calls, so the share may differ by half of itself.
+#: The paper does not list its calls, so our share may be 50% above or below its share.
 SHARE_TOLERANCE = 0.5
 JITTER_GAIN = 10
 #: Table 2: the standard deviation in us, by load and period.
@@ -69,12 +69,12 @@ def _system_calls(records: Records) -> Finding:
 def _by_period(records: Records, change: Params, judge: Callable[[Pair, Figure], Finding]) -> Finding:
     """Judges how much `change` raises the deviation, at each of the paper's periods that has enough cycles."""
     quiet: Params = _LOOP | {"wait": "spin", "load": "none"}
-    changed, calm = (
+    changed, unchanged = (
         [case for case in records.select("control", params) if case.params.get("period") in DEVIATIONS["none"]]
         for params in (quiet | change, quiet)
     )
-    in_launch = latest(calm, lambda case: (case.run.id, case.params.get("period")))
-    anywhere = latest(calm, lambda case: case.params.get("period"))
+    in_launch = latest(unchanged, lambda case: (case.run.id, case.params.get("period")))
+    anywhere = latest(unchanged, lambda case: case.params.get("period"))
     parts: dict[str, Finding] = {}
     shown = []
     for period, case in sorted(latest(changed, lambda case: size(case.params.get("period"))).items()):
@@ -86,7 +86,7 @@ def _by_period(records: Records, change: Params, judge: Callable[[Pair, Figure],
             peaks = _peak_growth((case, base))
             shown.append(words + (f", peak to peak {times(peaks.value)}" if peaks else ""))
     if not parts:
-        cases = changed + calm if changed and calm else [case for case in changed if not case.good]
+        cases = changed + unchanged if changed and unchanged else [case for case in changed if not case.good]
         lack = f"No period has a deviation from {LEAST_CYCLES} cycles in {LEAST_BATCHES} batches; raise --budget."
         return untested(absence(cases, lack))
     return together(parts).showing("; ".join(shown))
@@ -97,10 +97,10 @@ def _peak_growth(pair: Pair) -> Figure | None:
     return after / before if after and before else None
 
 
-def _at_least_unless_drowned(growth: Figure, needed: float, quiet: Case, effect: float) -> Finding:
-    """A gain or a loss that is no larger than the host's own deviation, `effect` in us, cannot be seen."""
+def _at_least_if_above_noise(growth: Figure, needed: float, quiet: Case, effect: float) -> Finding:
+    """A miss counts as untested if the host's own deviation would hide the expected `effect`, which is in us."""
     noise = time(quiet, "host_deviation")
-    if growth.value < needed and noise and noise.value >= effect and not disturbance(growth):
+    if growth.value < needed and noise and noise.value >= effect and not untested_if_spoiled(growth):
         return untested(f"The host alone, with no GPU, deviates by {as_time(noise)}, which would hide the effect.")
     return at_least(growth, needed)
 
@@ -112,7 +112,7 @@ def _without_calls(pair: Pair, gain: Figure) -> Finding:
     if quiet.value or not noisy.value:
         return untested("The loop that spins made system calls, or the loop that blocks made none.")
     needed = least_gain(JITTER_GAIN)
-    found = _at_least_unless_drowned(gain, needed, pair[1], pair[0].metrics["deviation"].value / needed)
+    found = _at_least_if_above_noise(gain, needed, pair[1], pair[0].metrics["deviation"].value / needed)
     peaks = _peak_growth(pair)
     if found.verdict == HOLDS and not (peaks and peaks.value >= needed):
         return untested(f"The deviation falls by the {times(needed)} needed, but the peak to peak does not.")
@@ -127,7 +127,7 @@ def _under_io(pair: Pair, growth: Figure) -> Finding:
     if pair[0].evidence.get("load_store") != "disk":
         return untested("The load wrote to no disk; name a folder on one with --load-folder.")
     published = DEVIATIONS["io"][size(pair[0].params["period"])]
-    return _at_least_unless_drowned(growth, least_gain(_growths("io")[0]), pair[1], published)
+    return _at_least_if_above_noise(growth, least_gain(_growths("io")[0]), pair[1], published)
 
 
 def _under_net(_pair: Pair, _growth: Figure) -> Finding:
@@ -150,8 +150,8 @@ def _load_rule(load: str, claim: str, judge: Callable[[Pair, Figure], Finding]) 
     )
 
 
-def _race(race: inversion.Race, n: int) -> Finding:
-    cases = [case for case in race.cases if case.params["n"] == n]
+def _inverse_at(comparison: inversion.Comparison, n: int) -> Finding:
+    cases = [case for case in comparison.cases if case.params["n"] == n]
     cycles = [(inversion.on_cpu(case), cycle) for case in cases if (cycle := time(case, "cycle"))]
     best = dict(sorted(cycles, key=lambda each: -each[1].value))
     cpu, gpu = best[True], best[False]
@@ -161,24 +161,24 @@ def _race(race: inversion.Race, n: int) -> Finding:
         found = untested(f"A large matrix has at least {LARGE_N} rows; gpupath run --profile papers runs those.")
     elif found.verdict == HOLDS and "weak-baseline" in cpu.cases[0].warnings:
         found = untested(f"The CPU did not get its best: {cpu.cases[0].warnings['weak-baseline'].rstrip('.')}.")
-    crossing = race.crossing()
-    words = f"{cases[0].params.get('type')}, n = {n}: GPU {as_time(gpu)}, CPU {as_time(cpu)} ({race.baseline()})"
+    crossing = comparison.crossing()
+    words = f"{cases[0].params.get('type')}, n = {n}: GPU {as_time(gpu)}, CPU {as_time(cpu)} ({comparison.baseline()})"
     return found.showing(words + (f", crossing near n = {crossing:.0f}" if crossing else ""))
 
 
 def _inverse(records: Records) -> Finding:
     cases = records.select("matrix", {"op": "invert"}, ranks=1)
-    sound = {case for case in cases if time(case, "cycle") and size(case.params.get("n"))}
+    usable = {case for case in cases if time(case, "cycle") and size(case.params.get("n"))}
     parts: dict[str, tuple[int, Finding]] = {}
-    for whole in inversion.races(Results(list(dict.fromkeys(case.run for case in cases)))):
-        race = inversion.Race([case for case in whole.cases if case in sound])
-        if n := max(race.gains(), default=0):
-            kind = str(race.cases[0].params.get("type"))
+    for whole in inversion.comparisons(Results(list(dict.fromkeys(case.run for case in cases)))):
+        comparison = inversion.Comparison([case for case in whole.cases if case in usable])
+        if n := max(comparison.gains(), default=0):
+            kind = str(comparison.cases[0].params.get("type"))
             if n >= parts.get(kind, (0,))[0]:
-                parts[kind] = n, _race(race, n)
+                parts[kind] = n, _inverse_at(comparison, n)
     if not parts:
         on_gpu = [case for case in cases if case.params.get("kernel") == "cusolver"]
-        cases = on_gpu if on_gpu and not sound.intersection(on_gpu) else cases
+        cases = on_gpu if on_gpu and not usable.intersection(on_gpu) else cases
         return untested(absence(cases, "It needs both --kernel cusolver and lapack, at one size and in one suite."))
     findings = {kind: found for kind, (_, found) in parts.items()}
     return together(findings).showing("; ".join(found.measured for found in findings.values()))

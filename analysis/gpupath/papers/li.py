@@ -14,7 +14,7 @@ TITLE = "A master-slave robotic simulator based on GPUDirect"
 WITH, WITHOUT, ETHERNET = PUBLISHED["staged", "any"], PUBLISHED["staged-copy", "any"], PUBLISHED["staged-copy", "tcp"]
 #: In GB/s.
 GIGABIT = 0.125
-#: The paper gives no size. A smaller frame measures a latency.
+#: The paper gives no size. A frame below this size measures latency, and not bandwidth.
 LEAST_BYTES = 2**20
 Obstacle = Callable[[Case], str]
 
@@ -24,7 +24,7 @@ def _frame(case: Case) -> int:
 
 
 def _sent(case: Case | None) -> Figure | None:
-    """All that leaves the master."""
+    """The rate summed over all replicas."""
     return rate(case, RATE)
 
 
@@ -42,7 +42,7 @@ def _obstacle(case: Case, of_network: Obstacle) -> str:
 
 def _setting(case: Case) -> str:
     replicas = counted(case.shape["ranks"] - 1, "replica")
-    return f"{replicas}, {format_bytes(_frame(case))} a frame, {network.way(case)}"
+    return f"{replicas}, {format_bytes(_frame(case))} a frame, {network.route(case)}"
 
 
 def _transmission(records: Records, path: str, over: str, published: float) -> Finding:

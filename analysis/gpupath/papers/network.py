@@ -1,4 +1,4 @@
-"""What the evidence says of the way that a case's bytes went."""
+"""Which network and transport a case used, by its evidence."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,7 +8,7 @@ from gpupath.records.model import Case
 # UCX's names, as in rc_mlx5.
 _RDMA = {"rc", "dc", "ud", "srd"}
 # These move bytes between a GPU and its own host, on the way to any network.
-_LOCAL_LEGS = {"cuda_copy", "gdr_copy"}
+_LOCAL_COPIES = {"cuda_copy", "gdr_copy"}
 
 
 def _transport(case: Case) -> str:
@@ -16,10 +16,10 @@ def _transport(case: Case) -> str:
 
 
 def _transports(case: Case) -> set[str]:
-    return set(_transport(case).split(",")) - _LOCAL_LEGS
+    return set(_transport(case).split(",")) - _LOCAL_COPIES
 
 
-def way(case: Case) -> str:
+def route(case: Case) -> str:
     return f"via {_transport(case)}, {'between nodes' if case.shape['nodes'] > 1 else 'on one node'}"
 
 
@@ -29,12 +29,12 @@ def by_rdma(case: Case) -> bool:
 
 
 def ports(case: Case) -> int:
-    """As in the lanes `50% on rc_mlx5/mlx5_0:1 and 50% on rc_mlx5/mlx5_1:1`."""
+    """How many ports the lanes name, as in `50% on rc_mlx5/mlx5_0:1 and 50% on rc_mlx5/mlx5_1:1`."""
     return len(set(re.findall(r"/([\w.-]+:\d+)", str(case.evidence.get("lanes")))))
 
 
 def no_network(case: Case) -> str:
-    """Each of these three gives the obstacle, or nothing."""
+    """Why the case did not measure a network. Empty if it did. `no_rdma` and `no_tcp` work the same way."""
     if case.shape["nodes"] < 2:
         return "The ranks were on one node, so no network was measured; run it on several."
     if case.evidence.get("locality") != "network":
@@ -55,7 +55,9 @@ def no_tcp(case: Case) -> str:
     )
 
 
-def nearest(cases: Iterable[Case], obstacle: Callable[[Case], str], merit: Callable[[Case], int] = bool) -> Case | None:
-    """The case most like the paper's, and of those the last. Its figures play no part."""
-    ranked = {(not obstacle(case), case.shape["nodes"] > 1, merit(case)): case for case in cases}
+def nearest(
+    cases: Iterable[Case], obstacle: Callable[[Case], str], likeness: Callable[[Case], int] = bool
+) -> Case | None:
+    """The case whose setup is most like the paper's, and the latest of equals. Its figures play no part."""
+    ranked = {(not obstacle(case), case.shape["nodes"] > 1, likeness(case)): case for case in cases}
     return ranked[max(ranked)] if ranked else None

@@ -1,4 +1,4 @@
-"""Finds the cases that stand for a paper's experiment, and their figures."""
+"""Finds the cases that correspond to a paper's experiment, and their figures."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -27,7 +27,7 @@ class Figure:
         return Figure(self.value + other.value, self.low + other.low, self.high + other.high, self.cases + other.cases)
 
     def __truediv__(self, other: "Figure") -> "Figure":
-        """From the far ends of both intervals, which errs on the wide side."""
+        """The interval comes from the opposite ends of both, so it is too wide rather than too narrow."""
         high = self.high / other.low if other.low else math.inf
         return Figure(self.value / other.value, self.low / other.high, high, self.cases + other.cases)
 
@@ -62,7 +62,7 @@ def size(value: object) -> int:
 
 
 def latest(cases: Iterable[Case], key: Callable[[Case], K]) -> dict[K, Case]:
-    """The last good case for each key, and never the best."""
+    """The last good case for each key. Taking the best would favour the claim."""
     return {key(case): case for case in cases if case.good}
 
 
@@ -85,9 +85,9 @@ class Records:
 
 
 def absence(cases: list[Case], lack: str = "") -> str:
-    """Why these cases gave no figure. `lack` is what to say if they all ran well."""
+    """Why these cases gave no figure. `lack` is the reason to give if none was skipped or failed."""
     for case in reversed(cases):
         if not case.good:
-            fate = "was skipped" if case.status == "skipped" else "failed"
-            return f"A case {fate}: {(case.reason or 'its data was not verified').rstrip('.')}."
+            outcome = "was skipped" if case.status == "skipped" else "failed"
+            return f"A case {outcome}: {(case.reason or 'its data was not verified').rstrip('.')}."
     return NOT_RUN if not cases else lack or "The records lack a figure for it; gpupath run --profile papers gives it."

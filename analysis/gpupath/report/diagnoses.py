@@ -14,8 +14,8 @@ def _findings_in(file: Path) -> Iterator[str]:
     try:
         for finding in json.loads(inputs.text_of(file))["findings"]:
             if finding["severity"] != "note":
-                said = filter(None, (finding["message"], finding.get("cause"), finding.get("cure")))
-                yield f"the doctor found a {finding['severity']}: {'; '.join(map(redact, said))}"
+                parts = filter(None, (finding["message"], finding.get("cause"), finding.get("cure")))
+                yield f"the doctor found a {finding['severity']}: {'; '.join(map(redact, parts))}"
     except (Refusal, AttributeError, ValueError, LookupError, TypeError, RecursionError):
         yield f"the doctor's findings in {file} cannot be read"
 

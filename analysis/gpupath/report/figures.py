@@ -1,26 +1,15 @@
 """The report's figures."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import count, islice
 
 from matplotlib import rc_context
-from matplotlib.figure import Figure
 
-from gpupath.benchmarks import camera
-from gpupath.benchmarks.control import figures as control
-from gpupath.benchmarks.control.latencies import measured
-from gpupath.benchmarks.fanout.figures import draw_paper_table
-from gpupath.benchmarks.halo import draw_scaling
-from gpupath.benchmarks.matrix.inversion_figure import draw_inversions
-from gpupath.benchmarks.matrix.phases import draw_phases
-from gpupath.benchmarks.pairs import draw_heat_maps
-from gpupath.benchmarks.recording import stages as recording
-from gpupath.benchmarks.recording.figures import draw_stages
-from gpupath.charts.curves import draw_curves
-from gpupath.charts.plots import PLOTS as PLOTS
-from gpupath.charts.plots import Plot as Plot
+from gpupath.benchmarks.registry import presentations_of
+from gpupath.charts.presentation import FigureData, Topic
 from gpupath.charts.rendering import render
 from gpupath.charts.style import SETTINGS, cases_in
 from gpupath.judge.ceilings import Ceilings
@@ -29,13 +18,12 @@ from gpupath.records.origins import by_origin
 from gpupath.records.results import Results
 from gpupath.report.imported_figures import by_benchmark, draw_imported
 
-# Figures that nobody could read through are not drawn, so that a report's time does not grow with them.
+# These bound the time that drawing takes. Nobody could read a figure with more.
 MOST_ORIGINS = 8
 MOST_CASES = 3000
 MOST_CASES_IN_ROWS = 300
-_A_ROW_EACH = {"control", "camera", *recording.BENCHMARKS}
 _MOST_PAGES = 8
-# With more cases than this there is a page for each topic, and few of those.
+# With more cases than this, only the first page of the first few topics is drawn.
 _VERY_MANY_CASES = 20_000
 _MOST_PICTURES_OF_VERY_MANY = 4
 
@@ -48,77 +36,53 @@ class Picture:
     png: bytes
     svg: bytes
     pdf: bytes = b""
-    # What it shows. No metrics means all of theirs.
+    # For the table under it. Empty `metrics` means all of them.
     cases: list[Case] = field(default_factory=list)
     metrics: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Topic:
-    benchmark: str
-    name: str
-    figures: Iterator[tuple[str, Figure]]
-    metrics: tuple[str, ...] = ()
-
-
-def _drawable(results: Results, origins: list[str]) -> Results:
+def _drawable(results: Results, origins: list[str], row_per_case: set[str]) -> Results:
     """The first cases of each benchmark, from these origins and from other tools."""
     taken: Counter[str] = Counter()
 
     def has_room(case: Case) -> bool:
         taken[case.benchmark] += 1
-        return taken[case.benchmark] <= (MOST_CASES_IN_ROWS if case.benchmark in _A_ROW_EACH else MOST_CASES)
+        return taken[case.benchmark] <= (MOST_CASES_IN_ROWS if case.benchmark in row_per_case else MOST_CASES)
 
     runs = (run for run in results.runs if run.imported or run.origin in origins)
     return Results([replace(run, cases=[c for c in run.cases if c.measured and has_room(c)]) for run in runs])
 
 
-def _topics(whole: Results, origins: list[str]) -> Iterator[_Topic]:
-    results, ceilings = _drawable(whole, origins), Ceilings(whole)
+def _topics(results: Results) -> Iterator[tuple[str, Topic]]:
+    """Each with its benchmark."""
+    origins, presentations = list(by_origin(results))[:MOST_ORIGINS], presentations_of(results)
+    drawable = _drawable(results, origins, {name for name, each in presentations.items() if each.row_per_case})
+    data = FigureData(drawable, results, origins, Ceilings(results))
+    for benchmark, presentation in presentations.items():
+        yield from ((benchmark, topic) for topic in presentation.topics(data))
+    for benchmark, cases in by_benchmark(drawable).items():
+        yield benchmark, Topic("imported", draw_imported(cases))
 
-    def each(
-        draw: Callable[[Results], Iterator[tuple[str, Figure]]], of: Results = results
-    ) -> Iterator[tuple[str, Figure]]:
-        """For figures that cannot overlay several origins. One that states a crossing or a gain is of the whole."""
-        parts = (Results([run for run in of.runs if run.origin == origin]) for origin in origins)
-        return (figure for part in parts for figure in draw(part))
 
-    yield _Topic("matrix", "phases", each(lambda part: draw_phases(part.good("matrix"))))
-    for plot in PLOTS:
-        yield _Topic(plot.benchmark, plot.metric, draw_curves(plot, plot.cases(results), ceilings), (plot.metric,))
-    yield _Topic("matrix", "inverse", each(draw_inversions, whole), ("cycle",))
-    yield _Topic("halo", "scaling", draw_scaling(results.good("halo")), ("step",))
-    yield _Topic("pairs", "heat_map", draw_heat_maps(results.good("pairs")))
-    for name, (draw, metrics) in control.DRAWINGS.items():
-        yield _Topic("control", name, draw(measured(results)), metrics)
-    yield _Topic("fanout", "paper", each(draw_paper_table, whole))
-    for name, show in camera.DRAWINGS.items():
-        yield _Topic("camera", name, show(results.good("camera")))
-    yield _Topic("record", "stages", each(lambda part: draw_stages(recording.measured(part, "record"))))
-    yield _Topic("playback", "stages", each(lambda part: draw_stages(recording.measured(part, "playback"))))
-    for benchmark, cases in by_benchmark(results).items():
-        yield _Topic(benchmark, "imported", draw_imported(cases))
+def _file_name(benchmark: str, topic: str, taken: set[str]) -> str:
+    """Both names may come from records, so only plain characters are kept. Further pages are numbered from 2."""
+    stem = re.sub(r"[^a-z0-9_-]", "-", f"{benchmark[:60]}-{topic.replace('_', '-')[:60]}".lower())
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in taken)
 
 
 def draw_all(results: Results) -> list[Picture]:
-    origins = list(by_origin(results))[:MOST_ORIGINS]
     very_many = len(results.cases) > _VERY_MANY_CASES
     with rc_context(SETTINGS):
         all_pages = (
-            (topic, number, title, figure)
-            for topic in _topics(results, origins)
-            for number, (title, figure) in enumerate(islice(topic.figures, 1 if very_many else _MOST_PAGES), start=1)
+            (benchmark, topic, title, figure)
+            for benchmark, topic in _topics(results)
+            for title, figure in islice(topic.pages, 1 if very_many else _MOST_PAGES)
         )
         pages = list(islice(all_pages, _MOST_PICTURES_OF_VERY_MANY if very_many else None))
         images = render([figure for *_, figure in pages])
-    return [
-        Picture(
-            topic.benchmark,
-            f"{topic.benchmark}-{topic.name.replace('_', '-')}" + (f"-{number}" if number > 1 else ""),
-            title,
-            cases=cases_in(figure),
-            metrics=topic.metrics,
-            **image,
-        )
-        for (topic, number, title, figure), image in zip(pages, images, strict=True)
-    ]
+    pictures, taken = [], set[str]()
+    for (benchmark, topic, title, figure), image in zip(pages, images, strict=True):
+        taken.add(name := _file_name(benchmark, topic.name, taken))
+        pictures.append(Picture(benchmark, name, title, cases=cases_in(figure), metrics=topic.metrics, **image))
+    return pictures

@@ -4,7 +4,6 @@ import math
 import re
 import statistics
 import textwrap
-from collections.abc import Iterator
 from pathlib import Path
 
 from matplotlib.axes import Axes
@@ -12,14 +11,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from gpupath.base.units import counted, format_bytes, format_quantity
-from gpupath.charts.style import BLUE, PALETTE, YELLOW, grouped, note_cases
+from gpupath.charts.contenders import BLUE, PALETTE, YELLOW
+from gpupath.charts.plots import grouped
+from gpupath.charts.style import Pages, note_cases
 from gpupath.records.model import UNKNOWN, Case
 from gpupath.records.results import Results
 
 PANELS = 6
 MOST_BARS = 40
 COLOURS = [colour for colour in PALETTE if colour != YELLOW]
-_UNSAID = ("bytes", "path", "row", "column")
+_NOT_IN_TITLES = ("bytes", "path", "row", "column")
 
 
 def by_benchmark(results: Results) -> dict[str, list[Case]]:
@@ -33,10 +34,12 @@ def _size(case: Case) -> int | None:
 
 
 def _setting(case: Case) -> str:
-    said = {name: value for name, value in case.params.items() if name not in _UNSAID and value != UNKNOWN}
-    said |= {name: count for name, count in case.shape.items() if count and name != "gpus" and case.shape["ranks"] != 1}
-    test = str(said.pop("test", "unknown test"))
-    return ", ".join([test, *(f"{name} {value}" for name, value in said.items())])
+    named = {name: value for name, value in case.params.items() if name not in _NOT_IN_TITLES and value != UNKNOWN}
+    named |= {
+        name: count for name, count in case.shape.items() if count and name != "gpus" and case.shape["ranks"] != 1
+    }
+    test = str(named.pop("test", "unknown test"))
+    return ", ".join([test, *(f"{name} {value}" for name, value in named.items())])
 
 
 def _origin(case: Case) -> str:
@@ -50,11 +53,11 @@ def _draw_curves(axes: Axes, metric: str, cases: list[Case]) -> None:
     runs = grouped(cases, lambda case: case.run)
     failures: list[float] = []
     for number, own in enumerate(runs.values()):
-        # A logarithmic axis has no place for an empty message, so it stands one step before one byte.
+        # A logarithmic axis has no zero, so an empty message is drawn one step before one byte.
         points = [(math.log2(_size(case) or 0.5), case.metrics[metric].value) for case in own]
         setting = _setting(own[0])
         wrong = [math.log2(_size(c) or 0.5) for c in own[0].run.cases if c.bad and _setting(c) == setting]
-        # Not a number breaks the line.
+        # A NaN leaves a gap in the line where a case failed.
         points = sorted(points + [(place, math.nan) for place in wrong], key=lambda point: point[0])
         failures += wrong
         line = "-" if all(case.verified for case in own) else "--"
@@ -86,7 +89,7 @@ def _draw_curves(axes: Axes, metric: str, cases: list[Case]) -> None:
         axes.text(0.03, 0.95, counted(len(runs), "run"), transform=axes.transAxes, va="top")
 
 
-def _finish(figure: Figure, title: str, cases: list[Case], *remarks: str) -> tuple[str, Figure]:
+def _with_titles(figure: Figure, title: str, cases: list[Case], *remarks: str) -> tuple[str, Figure]:
     note_cases(figure, cases)
     tools = ", ".join(sorted({str(case.run.source.get("tool")) for case in cases}))
     width = int(figure.get_figwidth())
@@ -96,7 +99,7 @@ def _finish(figure: Figure, title: str, cases: list[Case], *remarks: str) -> tup
     return title, figure
 
 
-def _curve_pages(title: str, metric: str, panels: list[tuple[str, list[Case]]]) -> Iterator[tuple[str, Figure]]:
+def _curve_pages(title: str, metric: str, panels: list[tuple[str, list[Case]]]) -> Pages:
     for first in range(0, len(panels), PANELS):
         page = panels[first : first + PANELS]
         columns = 2 if len(page) == 4 else min(3, len(page))
@@ -107,10 +110,10 @@ def _curve_pages(title: str, metric: str, panels: list[tuple[str, list[Case]]]) 
             axes.set_title(textwrap.fill(setting, 42), loc="left")
             _draw_curves(axes, metric, own)
         cases = [case for _, own in page for case in own]
-        yield _finish(figure, title, cases, "A line is solid only if its tool validated the data")
+        yield _with_titles(figure, title, cases, "A line is solid only if its tool validated the data")
 
 
-def _bar_pages(title: str, metric: str, bars: list[tuple[str, list[Case]]]) -> Iterator[tuple[str, Figure]]:
+def _bar_pages(title: str, metric: str, bars: list[tuple[str, list[Case]]]) -> Pages:
     for first in range(0, len(bars), MOST_BARS):
         page = bars[first : first + MOST_BARS]
         figure = Figure(figsize=(9, 1.6 + 0.27 * len(page)), layout="constrained")
@@ -125,10 +128,10 @@ def _bar_pages(title: str, metric: str, bars: list[tuple[str, list[Case]]]) -> I
         axes.set(xlabel=f"{metric} ({unit})", ylim=(len(page) - 0.5, -0.5))
         axes.margins(x=0.2)
         remark = "The median and range over a matrix's cells. A bar is filled only if its tool validated the data"
-        yield _finish(figure, title, [case for _, own in page for case in own], remark)
+        yield _with_titles(figure, title, [case for _, own in page for case in own], remark)
 
 
-def draw_imported(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
+def draw_imported(cases: list[Case]) -> Pages:
     """The cases are of one benchmark."""
     for metric in ("latency", "bandwidth"):
         shown = [case for case in cases if metric in case.metrics and case.metrics[metric].value > 0]

@@ -9,16 +9,17 @@ from gpupath.report.summary import Summary
 
 
 def _plain(text: str) -> str:
-    """So that text from a file makes no link, tag or column."""
+    """Escapes text from a file, so that it cannot make a link, a tag or a column."""
     return re.sub(r"([\\`*\[\]<>|&~#$]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
 
 
-def _advice(line: str) -> str:
+def _with_code(line: str) -> str:
+    """As `_plain`, but a plain name between backticks stays code."""
     return re.sub(r"\\`([\w, -]+)\\`", r"`\1`", _plain(line))
 
 
 def _list(title: str, lines: Iterable[str]) -> Iterator[str]:
-    if items := "\n".join(f"- {_advice(line)}" for line in lines):
+    if items := "\n".join(f"- {_with_code(line)}" for line in lines):
         yield from (title, items)
 
 
@@ -43,6 +44,7 @@ def _blocks(summary: Summary, claims: list[Table], sections: list[Section]) -> I
         yield from _table(table)
     for section in sections:
         yield f"## {_plain(section.name)}"
+        yield _plain(section.summary)
         for table in section.tables:
             yield from _table(table)
         for data in section.launches:

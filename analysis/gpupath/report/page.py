@@ -14,7 +14,7 @@ from gpupath.base import outputs
 from gpupath.base.errors import Refusal
 from gpupath.charts.rendering import KINDS
 from gpupath.charts.rows import write_csv
-from gpupath.charts.tables import Table
+from gpupath.charts.tables import MOST_ORIGINS, Table
 from gpupath.judge.ceilings import Ceilings
 from gpupath.papers import UNTESTED
 from gpupath.records import report_files
@@ -25,7 +25,7 @@ from gpupath.report.figures import Picture, draw_all
 from gpupath.report.markdown import as_markdown
 from gpupath.report.provenance import provenance_of
 from gpupath.report.sections import Section, claims_of, sections_of
-from gpupath.report.summary import MOST_ORIGINS, Summary, summarise
+from gpupath.report.summary import Summary, summarise
 
 
 def _with_code(line: str) -> Markup:
@@ -83,7 +83,7 @@ def _write(results: Results, summary: Summary, folder: Path) -> None:
     }
     _refuse_foreign(folder, files, ours)
     with outputs.drafts() as pending:
-        # The page comes first, since it shows whose the other files are.
+        # The page is written first, because its signature marks the other files as a report's.
         for name, content in files.items():
             pending.of(folder / name).write_bytes(content)
         # Too large to hold in memory beside the results.

@@ -10,12 +10,12 @@ from gpupath.records.origins import settings_of
 from gpupath.records.results import Results
 from gpupath.report.summary import describe_mpi
 
-# A command leaves out what only asks for a log, and what container images set to describe themselves.
-_REPEATED = re.compile(r"(?!UCX_PROTO_INFO|NCCL_DEBUG|(CUDA|NCCL)_VERSION$)\w+", re.ASCII)
+# The variables to show in a command: not those that turn on a log, or that container images set as labels.
+_SHOWN_VARIABLE = re.compile(r"(?!UCX_PROTO_INFO|NCCL_DEBUG|(CUDA|NCCL)_VERSION$)\w+", re.ASCII)
 
 
 def command_of(run: Run) -> str:
-    """What repeats a launch, with no path of the machine that it ran on. For an import, where it came from."""
+    """A command that repeats a launch, without the machine's paths. For an imported run, a comment with its source."""
     if run.imported:
         return f"# {run.source.get('tool')} in {run.source.get('file')}, from line {run.source.get('line')}"
     if not run.command:
@@ -30,7 +30,7 @@ def command_of(run: Run) -> str:
     settings = (
         f"{name}={shlex.quote(value)} "
         for name, value in settings_of(run).items()
-        if _REPEATED.fullmatch(name) and not value.startswith("/")
+        if _SHOWN_VARIABLE.fullmatch(name) and not value.startswith("/")
     )
     return f"{''.join(settings)}{launcher}{redact(shlex.join([program.rpartition('/')[2], *kept]))}"
 
@@ -40,7 +40,7 @@ def _settings(run: Run) -> set[str]:
 
 
 def provenance_of(results: Results) -> dict[str, list[str]]:
-    """By topic."""
+    """The distinct values of each topic, such as the GPUs or the MPI."""
     facts: dict[str, dict[str, None]] = {}
 
     def note(topic: str, *values: object) -> None:

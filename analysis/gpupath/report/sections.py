@@ -1,30 +1,26 @@
 """What the report says of each benchmark."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 from gpupath import papers
-from gpupath.base.units import counted, format_figure
-from gpupath.benchmarks.syscalls import table_of_calls
-from gpupath.charts.advice import advise
-from gpupath.charts.fits import Fit, fits_of
+from gpupath.base.units import counted
+from gpupath.benchmarks.registry import REGISTERED
 from gpupath.charts.plots import grouped
-from gpupath.charts.tables import Cell, Table, table_of
+from gpupath.charts.tables import MOST_ORIGINS, MOST_ROWS, Cell, Table, table_of
 from gpupath.judge.ceilings import Ceilings
 from gpupath.records.model import Case
 from gpupath.records.origins import by_origin
 from gpupath.records.results import Results
+from gpupath.report.advice import advise
 from gpupath.report.figures import Picture
 from gpupath.report.provenance import command_of
-from gpupath.report.summary import MOST_ORIGINS, skips_of
+from gpupath.report.summary import skips_of
 
-# A browser and a reader can take only so much. These cut what is shown, after every conclusion is drawn.
-MOST_ROWS = 400
+# These limit only what is shown. Conclusions still use every case.
 MOST_LAUNCHES = 40
 MOST_SECTIONS = 40
-POOR_FIT = 0.5
-_ORDER = ("matrix", "transfer", "p2p", "osu", "halo", "pairs", "control", "syscalls", "fanout", "camera", "record")
 
 
 @dataclass(frozen=True)
@@ -39,13 +35,15 @@ class Data:
 @dataclass(frozen=True)
 class Section:
     name: str
+    # From the benchmark's definition, if the records have one.
+    summary: str
     advice: list[str]
     pictures: list[tuple[Picture, Data]]
-    # Those that are an answer in themselves.
+    # The benchmark's own tables, such as fits.
     tables: list[Table]
     launches: list[Data]
     skips: list[str]
-    # What the figures leave out, and what the tables do.
+    # What is left out of the figures, and what is left out of the tables.
     remarks: list[str]
     omissions: list[str]
 
@@ -55,32 +53,6 @@ def _data(cases: list[Case], ceilings: Ceilings, metrics: tuple[str, ...] = ()) 
     if (rest := len(commands) - MOST_LAUNCHES) > 0:
         commands[MOST_LAUNCHES:] = [f"# and {rest} more"]
     return Data(table_of(cases, ceilings, metrics, MOST_ROWS), commands, max(0, len(cases) - MOST_ROWS))
-
-
-def _fits(benchmark: str, origins: dict[str, Results], several: bool) -> Iterator[Table]:
-    def figures(fit: Fit) -> list[Cell]:
-        reached = ("not reached" if value is None else format_figure(value) for value in (fit.latency, fit.bandwidth))
-        return [*map(Cell, reached), Cell(f"{fit.error:.0%}", "only the ends fit" if fit.error > POOR_FIT else "")]
-
-    found = (
-        [Cell(f"[{name}] {topic}" if several else topic), Cell(path), *figures(fit)]
-        for name, part in origins.items()
-        for topic, path, fit in sorted(fits_of(part, benchmark), key=lambda found: found[0])
-    )
-    if rows := list(found):
-        some = f" (the first {MOST_ROWS} of {len(rows):,})" if len(rows) > MOST_ROWS else ""
-        columns = ["of", "path", "latency (us)", "bandwidth (GB/s)", "worst error"]
-        yield Table(f"Fitted as time = latency + size / bandwidth{some}", columns, rows[:MOST_ROWS])
-
-
-def _safe_calls(origins: dict[str, Results]) -> Iterator[Table]:
-    """The origins that get no table of their own share one, so that no unsafe call goes unseen."""
-    found = [(name, cases) for name, part in origins.items() if (cases := part.good("syscalls"))]
-    if len(rest := found[MOST_ORIGINS:]) > 1:
-        found[MOST_ORIGINS:] = [(f"the other {len(rest)} together", [case for _, cases in rest for case in cases])]
-    for name, cases in found:
-        table = table_of_calls(cases)
-        yield replace(table, caption=f"[{name}] {table.caption}") if len(origins) > 1 else table
 
 
 def claims_of(results: Results) -> list[Table]:
@@ -113,22 +85,24 @@ def sections_of(results: Results, pictures: list[Picture], ceilings: Ceilings) -
     origins, several = dict(islice(all_origins.items(), MOST_ORIGINS)), len(all_origins) > 1
     advice = [(name, each) for name, part in origins.items() for each in advise(part)]
     benchmarks = grouped((case for case in results.cases if not case.bad), lambda case: case.benchmark)
-    # The suite's OSU is drawn under p2p, even where that did not run.
+    # A benchmark that did not run can still have a figure, which shows another tool's cases.
     benchmarks |= {picture.benchmark: [] for picture in pictures if picture.benchmark not in benchmarks}
     sections = []
-    names = sorted(benchmarks, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
+    names = [name for name in REGISTERED if name in benchmarks] + [
+        name for name in benchmarks if name not in REGISTERED
+    ]
     for number, name in enumerate(names[:MOST_SECTIONS], start=1):
         cases = [case for case in benchmarks[name] if case.measured]
         own = [picture for picture in pictures if picture.benchmark == name]
         launches = list(grouped(cases, lambda case: case.run).values())
         lines = [f"[{origin}] {each}" if several else str(each) for origin, each in advice if each.benchmark == name]
-        safe = list(_safe_calls(all_origins)) if name == "syscalls" else []
         sections.append(
             Section(
                 name=name,
+                summary=benchmarks[name][0].definition.summary if benchmarks[name] else "",
                 advice=lines,
                 pictures=[(picture, _data(picture.cases, ceilings, picture.metrics)) for picture in own],
-                tables=[*safe, *_fits(name, origins, several)],
+                tables=list(REGISTERED[name].tables(all_origins)) if name in REGISTERED else [],
                 launches=[_data(each, ceilings) for each in launches[:MOST_LAUNCHES]],
                 skips=skips_of([case for case in benchmarks[name] if not case.measured]),
                 remarks=list(_remarks(cases, own)),

@@ -1,27 +1,29 @@
 """The few lines that say how a suite went, for the terminal and the top of the report."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
 from gpupath.base.units import counted
-from gpupath.charts.advice import main_advice
+from gpupath.charts.plots import grouped
+from gpupath.charts.tables import MOST_ORIGINS
 from gpupath.judge.pair_verdict import verdict_on
 from gpupath.records.codes import Effect, effects, spoiled_by, spoilers
 from gpupath.records.model import Case, Run
 from gpupath.records.origins import by_origin
 from gpupath.records.results import Results
+from gpupath.report.advice import main_advice
 from gpupath.report.diagnoses import findings_of
 from gpupath.report.headlines import headlines
 
-MOST_ORIGINS = 4
 SLURM_NOTICE = (
     "this Slurm job measured the bundled MPI, not the site's; load the site's MPI and run make setup MPI=site"
 )
 _NOISY = "the time budget ended before the median was stable; see their intervals, or raise --budget"
 _LONGEST_CAUSE = 240
+# Skips with one of these codes have the same cause, though each gives its own numbers.
+_ONE_CAUSE = {"over-budget", "too-few-cpus"}
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def _imports(results: Results) -> list[str]:
 
 
 def _warnings(cases: list[Case]) -> list[str]:
-    """Faults first, and last what the figures show by themselves. Otherwise the commonest first."""
+    """A line for each code, the commonest first. But faults lead, and what the figures show anyway comes last."""
     warned: dict[str, list[Case]] = {}
     for case in cases:
         for code in case.warnings:
@@ -105,20 +107,18 @@ def _warnings(cases: list[Case]) -> list[str]:
         one_of = ", for example" if len(messages) > 1 else ""
         return f"{code} in {counted(len(own), 'case')}{where}{one_of}: {messages.most_common(1)[0][0]}"
 
-    def place(code: str) -> tuple[bool, bool, int]:
+    def order(code: str) -> tuple[bool, bool, int]:
         return Effect.FAULT not in effects([code]), Effect.EVIDENT in effects([code]), -len(warned[code])
 
-    return [line(code, warned[code]) for code in sorted(warned, key=place)]
+    return [line(code, warned[code]) for code in sorted(warned, key=order)]
 
 
 def skips_of(cases: list[Case]) -> list[str]:
-    """Reasons that differ only in their numbers share a line."""
-    groups: dict[str, list[str]] = {}
-    for case in cases:
-        groups.setdefault(re.sub(r"--\w+ \S+|[\d.]+", "", case.reason), []).append(case.reason)
+    """A line for each cause, the commonest first."""
+    groups = grouped(cases, lambda case: case.code if case.code in _ONE_CAUSE else (case.code, case.cause, case.cure))
     return [
-        f"{counted(len(reasons), 'case')}{'' if len(set(reasons)) == 1 else ', for example'}: {reasons[0]}"
-        for reasons in sorted(groups.values(), key=len, reverse=True)
+        f"{counted(len(own), 'case')}{', for example' * (len({case.reason for case in own}) > 1)}: {own[0].reason}"
+        for own in sorted(groups.values(), key=len, reverse=True)
     ]
 
 
@@ -131,7 +131,7 @@ def _verdict(results: Results, problems: list[str]) -> str:
     line = (
         f"{word}: {counted(good, 'case')} verified, {theirs}{sum(case.status == 'skipped' for case in cases)} skipped"
     )
-    # What the counts do not show, such as a missed reference or a run that was cut short.
+    # Problems that are not a failed case, such as a missed reference or a run that was cut short.
     complaints = {case.complaint() for case in cases if case.bad}
     if not (others := [problem for problem in problems if problem not in complaints]):
         return f"{line}, {bad} failed"

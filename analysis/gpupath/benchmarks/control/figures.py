@@ -3,24 +3,45 @@
 import math
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from gpupath.base.units import format_figure, format_param
-from gpupath.benchmarks.control.latencies import RINGS, column, contender_of, is_plain, tail_of
+from gpupath.benchmarks.control.latencies import DIMENSIONS, column, contender_of, is_back_to_back, tail_of
+from gpupath.charts.contenders import BLACK, Contender, colour_of, legend_position
 from gpupath.charts.curves import LINES, draw_curves
-from gpupath.charts.plots import LOOPS
-from gpupath.charts.style import BLACK, add_titles, colour_of, format_tick, grouped, legend_below, place_of
+from gpupath.charts.plots import Plot, SizeAxis, grouped
+from gpupath.charts.style import Pages, add_titles, format_tick, legend_below
 from gpupath.records.codes import Effect, effects
 from gpupath.records.model import Case
+from gpupath.records.results import Results
 
-Figures = Iterator[tuple[str, Figure]]
 _DRIVERS = ("launch", "graph", "persistent", "none")
 _HOST = "the host alone, with no GPU"
 _MOST_PANELS = 6
+
+
+class _LoopPlot(Plot):
+    def cases(self, results: Results) -> list[Case]:
+        """For the advice, which is on how to use a GPU. A headline says where the CPU is quicker."""
+        back_to_back = results.good("control", period=0, load="none")
+        return [case for case in back_to_back if case.params.get("scheme") != "cpu"]
+
+    def contender(self, case: Case) -> Contender:
+        return contender_of(case)
+
+
+LATENCY_BY_SIZE = _LoopPlot(
+    "control",
+    "latency",
+    SizeAxis("inputs", "{} inputs"),
+    ("scheme", "driver"),
+    "Control latency against size",
+    options=("wait", "threads", "miss-ppm"),
+)
 
 
 def _colour(case: Case) -> str:
@@ -30,23 +51,23 @@ def _colour(case: Case) -> str:
 def _order(case: Case) -> tuple[int, int, str]:
     driver = case.params.get("driver")
     place = _DRIVERS.index(driver) if driver in _DRIVERS else 0
-    return place, place_of(str(case.params.get("scheme"))), contender_of(case)
+    return place, legend_position(str(case.params.get("scheme"))), str(contender_of(case))
 
 
-def _rings(case: Case) -> str:
-    return ", ".join(f"{case.params[name]} {name}" for name in RINGS)
+def _dimensions(case: Case) -> str:
+    return ", ".join(f"{case.params[name]} {name}" for name in DIMENSIONS)
 
 
-def _pace(case: Case) -> str:
+def _period_and_load(case: Case) -> str:
     period, load = case.params["period"], case.params.get("load")
-    pace = f"every {format_param('period', period)}" if period else "back to back"
-    return pace if load == "none" else f"{pace}, {load} load"
+    words = f"every {format_param('period', period)}" if period else "back to back"
+    return words if load == "none" else f"{words}, {load} load"
 
 
 def _comparable(cases: list[Case]) -> list[tuple[str, list[Case]]]:
-    """The cases of one origin and one size, with a title."""
-    groups = grouped(sorted(cases, key=_order), lambda case: (case.run.origin, _rings(case)))
-    return [(rings, own) for (_, rings), own in groups.items()]
+    """Groups of cases with one origin and one size, each with its title."""
+    groups = grouped(sorted(cases, key=_order), lambda case: (case.run.origin, _dimensions(case)))
+    return [(title, own) for (_, title), own in groups.items()]
 
 
 def _quickest_first(cases: list[Case]) -> list[Case]:
@@ -116,8 +137,8 @@ def _draw_tails(axes: Axes, cases: list[Case]) -> None:
 
     draw(_quickest_first(cases)[0], "host_latency", "-", "#cccccc", _HOST, 4)
     in_colour: Counter[str] = Counter()
-    for name, (case, *_repeats) in grouped(cases, contender_of).items():
-        draw(case, "latency", LINES[in_colour[_colour(case)] % len(LINES)], _colour(case), name)
+    for contender, (case, *_repeats) in grouped(cases, contender_of).items():
+        draw(case, "latency", LINES[in_colour[_colour(case)] % len(LINES)], _colour(case), str(contender))
         in_colour[_colour(case)] += 1
     axes.set(xlabel="latency (us)", ylabel="share of cycles this slow")
     _log_scale(axes, "x")
@@ -129,7 +150,7 @@ def _draw_jitter(title: str, cases: list[Case]) -> tuple[str, Figure]:
     seen: Counter[str] = Counter()
 
     def label(case: Case) -> str:
-        calls, name = case.metrics.get("syscalls"), f"{contender_of(case)}, {_pace(case)}"
+        calls, name = case.metrics.get("syscalls"), f"{contender_of(case)}, {_period_and_load(case)}"
         seen[name] += 1
         return name + (f" (run {seen[name]})" if seen[name] > 1 else "") + (" *" if calls and calls.value > 0 else "")
 
@@ -149,43 +170,45 @@ def _draw_jitter(title: str, cases: list[Case]) -> tuple[str, Figure]:
     return "Control jitter by period and load", figure
 
 
-def _plain_comparisons(cases: list[Case]) -> list[tuple[str, list[Case]]]:
-    """Of a sweep of sizes, which has its own curves, only the fullest comparisons."""
-    groups = _comparable([case for case in cases if is_plain(case)])
+def _largest_comparisons(cases: list[Case]) -> list[tuple[str, list[Case]]]:
+    """The two sizes with the most back-to-back cases. A sweep of sizes has curves for the rest."""
+    groups = _comparable([case for case in cases if is_back_to_back(case)])
     return sorted(groups, key=lambda group: (-len(group[1]), int(group[1][0].params["inputs"])))[:2]
 
 
-def draw_latencies(cases: list[Case]) -> Figures:
-    for title, own in _plain_comparisons(cases):
+def draw_latencies(cases: list[Case]) -> Pages:
+    for title, own in _largest_comparisons(cases):
         yield _draw_latencies(title, own)
 
 
-def draw_sizes(cases: list[Case]) -> Figures:
-    sweeps = grouped(filter(is_plain, cases), lambda case: (case.run, case.params["outputs"], case.params["modes"]))
+def draw_sizes(cases: list[Case]) -> Pages:
+    sweeps = grouped(
+        filter(is_back_to_back, cases), lambda case: (case.run, case.params["outputs"], case.params["modes"])
+    )
     swept = [case for own in sweeps.values() if len({case.params["inputs"] for case in own}) > 2 for case in own]
-    yield from draw_curves(LOOPS, swept)
+    yield from draw_curves(LATENCY_BY_SIZE, swept)
 
 
-def draw_traces(cases: list[Case]) -> Figures:
+def draw_traces(cases: list[Case]) -> Pages:
     traced = [case for case in cases if any(column(case.metrics["latency"], "trace", "values"))]
     for title, own in _comparable(traced)[:1]:
-        on_gpu = _quickest_first([case for case in own if is_plain(case)])
-        # Koyama's figures 3 and 4 come first, then the slowest and the quickest loop.
+        on_gpu = _quickest_first([case for case in own if is_back_to_back(case)])
+        # Loops that block and that spin, as in Koyama's figures 3 and 4, and then the slowest and the quickest.
         periodic = [case for case in own if case.params["period"] and case.params.get("load") == "none"]
-        asleep = {(case.run, case.params["period"]) for case in periodic if case.params.get("wait") == "block"}
-        paired = [c for c in periodic if (c.run, c.params["period"]) in asleep and c.params.get("wait") != "poll"]
+        blocking = {(case.run, case.params["period"]) for case in periodic if case.params.get("wait") == "block"}
+        paired = [c for c in periodic if (c.run, c.params["period"]) in blocking and c.params.get("wait") != "poll"]
         chosen = [*paired, *on_gpu[-1:], *on_gpu[:1]] or own
-        panels = {f"{contender_of(case)}, {_pace(case)}": [case] for case in chosen[:_MOST_PANELS]}
+        panels = {f"{contender_of(case)}, {_period_and_load(case)}": [case] for case in chosen[:_MOST_PANELS]}
         yield (
             "Completion time of each cycle",
             _panels(f"Completion time of each cycle: {title}", panels, _draw_trace, 2.5),
         )
 
 
-def draw_tails(cases: list[Case]) -> Figures:
+def draw_tails(cases: list[Case]) -> Pages:
     def panel(case: Case) -> str:
         driver = "persistent" if case.params.get("scheme") == "cpu" else case.params.get("driver")
-        return f"{driver}, back to back" if is_plain(case) else _pace(case)
+        return f"{driver}, back to back" if is_back_to_back(case) else _period_and_load(case)
 
     usable = [c for c in cases if tail_of(c.metrics["latency"]) and c.params.get("threads") != 2]
     unloaded = [case for case in usable if case.params.get("load") == "none"]
@@ -199,19 +222,9 @@ def draw_tails(cases: list[Case]) -> Figures:
             )
 
 
-def draw_jitter(cases: list[Case]) -> Figures:
-    # An overrun's spread is that of its backlog.
-    paced = [c for c in cases if not is_plain(c) and Effect.OTHER_LIMIT not in effects(c.warnings)]
-    usable = [c for c in paced if all(name in c.metrics and c.metrics[name].value for name in ("deviation", "jitter"))]
+def draw_jitter(cases: list[Case]) -> Pages:
+    # A loop that overran its period shows the spread of its backlog, and not its jitter.
+    timed = [c for c in cases if not is_back_to_back(c) and Effect.OTHER_LIMIT not in effects(c.warnings)]
+    usable = [c for c in timed if all(name in c.metrics and c.metrics[name].value for name in ("deviation", "jitter"))]
     for title, own in _comparable(usable):
         yield _draw_jitter(title, own)
-
-
-# With the metrics for each one's table.
-DRAWINGS: dict[str, tuple[Callable[[list[Case]], Figures], tuple[str, ...]]] = {
-    "latency": (draw_latencies, ("latency", "p99", "p99_9", "input", "execution", "output", "shortest_period")),
-    "size": (draw_sizes, ("latency",)),
-    "cycles": (draw_traces, ("latency", "deviation", "jitter", "syscalls")),
-    "tail": (draw_tails, ("p50", "p90", "p99", "p99_9", "p99_99", "worst", "misses", "host_worst", "host_misses")),
-    "jitter": (draw_jitter, ("deviation", "host_deviation", "jitter", "host_jitter", "misses", "syscalls", "load")),
-}

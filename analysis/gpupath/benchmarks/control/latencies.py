@@ -1,33 +1,42 @@
-"""What the records of `control` say: who ran, how their latencies were spread, and who won."""
+"""Reads the records of `control`: their contenders, their distributions of latency, and the headlines."""
 
 import math
 from collections.abc import Iterator
 
 from gpupath.base.units import format_quantity
 from gpupath.charts.advice import clearly_beats
-from gpupath.charts.plots import contender_of as contender_of
+from gpupath.charts.contenders import Contender
 from gpupath.records.codes import among_unspoiled, sizes_left_out
 from gpupath.records.model import Case, Metric
 from gpupath.records.results import Results
 
-RINGS = ("inputs", "outputs", "modes")
+DIMENSIONS = ("inputs", "outputs", "modes")
 
 
 def measured(results: Results) -> list[Case]:
     return [
         case
         for case in results.good("control")
-        if "latency" in case.metrics and all(isinstance(case.params.get(name), int) for name in (*RINGS, "period"))
+        if "latency" in case.metrics and all(isinstance(case.params.get(name), int) for name in (*DIMENSIONS, "period"))
     ]
 
 
-def is_plain(case: Case) -> bool:
-    """Back to back, on a machine with no load."""
+def contender_of(case: Case) -> Contender:
+    """The scheme, with the way that its kernel is started and waited for."""
+    scheme, driver, wait = (str(case.params.get(name)) for name in ("scheme", "driver", "wait"))
+    options = [] if scheme == "cpu" else [driver]
+    options += [f"wait {wait}"] if driver in ("launch", "graph") and wait != "spin" else []
+    options += ["2 threads"] if case.params.get("threads") == 2 else []
+    return Contender(scheme, tuple(options))
+
+
+def is_back_to_back(case: Case) -> bool:
+    """With no period, and no load on the machine."""
     return case.params["period"] == 0 and case.params.get("load") == "none"
 
 
 def column(metric: Metric, table: str, name: str) -> list[float]:
-    """Empty unless it is there and holds only figures."""
+    """A column of a metric's histogram, trace or batches. Empty if it is missing or has an impossible value."""
     values = (getattr(metric, table) or {}).get(name, ())
     return list(values) if all(0 <= value < math.inf for value in values) else []
 
@@ -60,14 +69,14 @@ def _figures(case: Case) -> str:
 
 def headlines(results: Results) -> Iterator[str]:
     """For one origin: the quickest GPU loop beside the CPU's at the smallest size, and where the GPU starts to win."""
-    plain = [case for case in measured(results) if is_plain(case)]
-    cases = among_unspoiled(plain, lambda case: tuple(case.params[name] for name in RINGS))
+    plain = [case for case in measured(results) if is_back_to_back(case)]
+    cases = among_unspoiled(plain, lambda case: tuple(case.params[name] for name in DIMENSIONS))
     if not cases:
         return
-    # By outputs, modes and inputs; then the best case with a GPU, and without.
+    # The quickest case, by (outputs, modes), then by inputs, then by whether it uses the GPU.
     best: dict[tuple[int, int], dict[int, dict[bool, Case]]] = {}
     for case in sorted(cases, key=_latency, reverse=True):
-        inputs, outputs, modes = (int(case.params[name]) for name in RINGS)
+        inputs, outputs, modes = (int(case.params[name]) for name in DIMENSIONS)
         best.setdefault((outputs, modes), {}).setdefault(inputs, {})[case.params.get("scheme") != "cpu"] = case
     outputs, modes = min(best)
     inputs = min(best[outputs, modes])

@@ -1,22 +1,21 @@
 """The fan-out paper's table, with a dot for each row."""
 
-from collections.abc import Iterator
-
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from gpupath.base.units import format_figure
-from gpupath.benchmarks.fanout import table as fanout
-from gpupath.charts.style import add_titles, colour_of
+from gpupath.benchmarks.fanout.table import PUBLISHED, PUBLISHED_GAIN, RATE, PaperTable, tables
+from gpupath.charts.contenders import colour_of
+from gpupath.charts.style import Pages, add_titles
 from gpupath.records.results import Results
 
 TITLE = "Fan-out with and without GPUDirect, and over TCP"
 _HEADINGS = ("GB/s", "against\nstaged-copy", "against\nTCP", "the paper,\nGB/s")
 
 
-def _cells(table: fanout.Table, path: str, over: str) -> list[str]:
+def _cells(table: PaperTable, path: str, over: str) -> list[str]:
     gains = [table.gain(path, over), table.gain_over_tcp(path) if over == "any" else None]
-    published = fanout.PUBLISHED.get((path, over))
+    published = PUBLISHED.get((path, over))
     return [
         format_figure(table.rate(path, over) or 0),
         *(f"{format_figure(gain)}x" if gain else "" for gain in gains),
@@ -24,12 +23,12 @@ def _cells(table: fanout.Table, path: str, over: str) -> list[str]:
     ]
 
 
-def draw_paper_table(results: Results) -> Iterator[tuple[str, Figure]]:
-    for table in fanout.tables(results):
+def draw_paper_table(results: Results) -> Pages:
+    for table in tables(results):
         figure = Figure(figsize=(8.4, 1.9 + 0.36 * len(table.cases)), layout="constrained")
         dots, text = figure.subplots(1, 2, sharey=True)
         for row, ((path, over), case) in enumerate(table.cases.items()):
-            rate = case.metrics[fanout.RATE]
+            rate = case.metrics[RATE]
             error = [[max(0, rate.value - rate.low)], [max(0, rate.high - rate.value)]]
             dots.errorbar(rate.value, row, xerr=error, color=colour_of(path), marker="o" if over == "any" else "s")
             for column, cell in enumerate(_cells(table, path, over)):
@@ -45,6 +44,6 @@ def draw_paper_table(results: Results) -> Iterator[tuple[str, Figure]]:
         dots.grid(True)
         text.set_xlim(-0.5, len(_HEADINGS) - 0.5)
         text.set_axis_off()
-        paper = f"The paper has InfiniBand and Gigabit Ethernet, and a gain of {fanout.PUBLISHED_GAIN:.2f}x for staged"
+        paper = f"The paper has InfiniBand and Gigabit Ethernet, and a gain of {PUBLISHED_GAIN:.2f}x for staged"
         add_titles(figure, TITLE, list(table.cases.values()), f"Memory {table.setting}", paper)
         yield TITLE, figure

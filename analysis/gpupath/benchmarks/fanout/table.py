@@ -9,18 +9,18 @@ from gpupath.records.model import Case
 from gpupath.records.results import Results
 
 PATHS = ("direct", "staged", "staged-copy")
-# A path, and the transport that its case had to show.
+# A path, and the value of `over`: the transport that its case must be seen to use.
 Entry = tuple[str, str]
 #: In GB/s. The paper's network is InfiniBand, and its TCP goes over Gigabit Ethernet.
 PUBLISHED: dict[Entry, float] = {("staged", "any"): 1.85, ("staged-copy", "any"): 0.75, ("staged-copy", "tcp"): 0.115}
 PUBLISHED_GAIN = PUBLISHED["staged", "any"] / PUBLISHED["staged-copy", "any"]
-#: All that leaves the master is what stands against those.
+#: The metric to compare with the published rates: the sum over all replicas.
 RATE = "total_bandwidth"
 _ENTRIES = [(path, over) for over in ("any", "tcp") for path in PATHS]
 
 
 @dataclass(frozen=True)
-class Table:
+class PaperTable:
     """Cases of one suite that differ only in their path and transport."""
 
     cases: dict[Entry, Case]
@@ -54,8 +54,8 @@ def _entry(case: Case) -> Entry | None:
     return entry if entry in _ENTRIES and seen and RATE in case.metrics else None
 
 
-def tables(results: Results) -> list[Table]:
-    """For each suite, shape and kind of memory: the fullest, and of those the one with the largest frames."""
+def tables(results: Results) -> list[PaperTable]:
+    """One for each origin, shape and kind of memory: the setting with the most entries, then the largest frames."""
     groups: dict[object, dict[object, dict[Entry, Case]]] = {}
     for case in unspoiled(results.good("fanout")):
         if entry := _entry(case):
@@ -63,12 +63,14 @@ def tables(results: Results) -> list[Table]:
             machine = case.run.origin, *case.shape.values(), case.params.get("memory")
             groups.setdefault(machine, {}).setdefault(rest, {})[entry] = case
 
-    def merit(cases: dict[Entry, Case]) -> tuple[int, int]:
+    def completeness(cases: dict[Entry, Case]) -> tuple[int, int]:
         size = next(iter(cases.values())).evidence.get("update_bytes")
         return len(cases), size if isinstance(size, int) else 0
 
-    best = (max(settings.values(), key=merit) for settings in groups.values())
-    return [Table({entry: cases[entry] for entry in _ENTRIES if entry in cases}) for cases in best if len(cases) > 1]
+    best = (max(settings.values(), key=completeness) for settings in groups.values())
+    return [
+        PaperTable({entry: cases[entry] for entry in _ENTRIES if entry in cases}) for cases in best if len(cases) > 1
+    ]
 
 
 def headlines(results: Results) -> Iterator[str]:

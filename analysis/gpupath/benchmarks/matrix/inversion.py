@@ -26,13 +26,13 @@ def _library(case: Case) -> str:
 
 
 @dataclass(frozen=True)
-class Race:
-    """The inversions of one origin, type and shape. At each size the quickest case stands for its side."""
+class Comparison:
+    """The inversions of one origin, type and shape. At each size, the quickest GPU and CPU cases are compared."""
 
     cases: list[Case]
 
-    def unspoiled(self) -> "Race":
-        return Race(among_unspoiled(self.cases, lambda case: case.params["n"]))
+    def unspoiled(self) -> "Comparison":
+        return Comparison(among_unspoiled(self.cases, lambda case: case.params["n"]))
 
     def _best(self, *, cpu: bool) -> dict[int, Case]:
         slowest_first = sorted(self.cases, key=lambda case: -_cycle(case).value)
@@ -46,7 +46,7 @@ class Race:
         """The CPU's time over the GPU's, at the sizes that both ran."""
         return {n: cpu.value / gpu.value for n, (cpu, gpu) in self._pairs().items()}
 
-    def bracket(self) -> tuple[int, int] | None:
+    def crossover_sizes(self) -> tuple[int, int] | None:
         """The last size at which the CPU wins and the next, if the GPU wins from there on."""
         gains = self.unspoiled().gains()
         below = max((n for n, gain in gains.items() if gain <= 1), default=None)
@@ -55,19 +55,19 @@ class Race:
 
     def crossing(self) -> float | None:
         """Where the two lines meet on logarithmic axes."""
-        if not (bracket := self.bracket()):
+        if not (ends := self.crossover_sizes()):
             return None
-        before, after = (math.log(self.gains()[n]) for n in bracket)
-        return bracket[0] * math.pow(bracket[1] / bracket[0], before / (before - after))
+        before, after = (math.log(self.gains()[n]) for n in ends)
+        return ends[0] * math.pow(ends[1] / ends[0], before / (before - after))
 
     def _outcome(self) -> str:
         gains = self.gains()
         least, most = min(gains), max(gains)
-        if bracket := self.bracket():
+        if ends := self.crossover_sizes():
             crossing = float(f"{self.crossing():.2g}")
             return (
-                f"the GPU overtakes the CPU between n = {bracket[0]} and {bracket[1]}, at about "
-                f"{min(max(crossing, bracket[0]), bracket[1]):.0f}, and is {gains[most]:.1f}x as fast at {most}"
+                f"the GPU overtakes the CPU between n = {ends[0]} and {ends[1]}, at about "
+                f"{min(max(crossing, ends[0]), ends[1]):.0f}, and is {gains[most]:.1f}x as fast at {most}"
             )
         if gains[most] <= 1 < max(gains.values()):
             return f"the GPU wins at some sizes, but the CPU wins at the largest, n = {most}"
@@ -82,7 +82,7 @@ class Race:
         return library + (f" on up to {counted(max(threads), 'thread')}" if threads else "") + weak
 
     def verdict(self) -> str:
-        """Nothing unless both sides ran at one size."""
+        """Empty unless the GPU and the CPU both ran at some size."""
         if not (pairs := self._pairs()):
             return ""
         close = [str(n) for n, (cpu, gpu) in pairs.items() if cpu.overlaps(gpu)]
@@ -90,14 +90,18 @@ class Race:
         return f"Inverse, {self.cases[0].params.get('type')}, against {self.baseline()}: {self._outcome()}{doubt}"
 
 
-def races(results: Results) -> list[Race]:
+def comparisons(results: Results) -> list[Comparison]:
     groups: dict[object, list[Case]] = {}
     for case in results.good("matrix", op="invert"):
         size = case.params.get("n")
         if "cycle" in case.metrics and _cycle(case).value > 0 and isinstance(size, int) and size > 0:
             groups.setdefault((case.run.origin, case.params.get("type"), case.shape["ranks"]), []).append(case)
-    return [Race(cases) for cases in groups.values()]
+    return [Comparison(cases) for cases in groups.values()]
 
 
 def headlines(results: Results) -> Iterator[str]:
-    return (line + sizes_left_out(race.cases) for race in races(results) if (line := race.unspoiled().verdict()))
+    return (
+        line + sizes_left_out(comparison.cases)
+        for comparison in comparisons(results)
+        if (line := comparison.unspoiled().verdict())
+    )

@@ -1,29 +1,29 @@
 """Where a matrix cycle's time goes, as stacked bars for each scheme."""
 
-from collections.abc import Iterator
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from gpupath.base.units import format_quantity
-from gpupath.charts import style
+from gpupath.charts.contenders import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, YELLOW
+from gpupath.charts.plots import Setting, grouped, label_of, setting_of
+from gpupath.charts.style import Pages, add_titles
 from gpupath.records.model import Case
 
 # In the order in which they happen, under the paper's names.
 PHASES = {
-    "init": ("Init", style.GREY),
-    "mem_alloc": ("MemAlloc", style.YELLOW),
-    "data_init": ("DataInit", style.BLUE),
-    "htod": ("HtoD", style.ORANGE),
-    "scatter_a": ("Scatter A", style.GREY),
-    "scatter_b": ("Scatter B", style.YELLOW),
-    "broadcast_b": ("Broadcast B", style.YELLOW),
-    "exec": ("Exec", style.GREEN),
-    "gather_c": ("Gather C", style.PURPLE),
-    "dtoh": ("DtoH", style.RED),
-    "data_read": ("DataRead", style.SKY),
-    "close": ("Close", style.BLACK),
+    "init": ("Init", GREY),
+    "mem_alloc": ("MemAlloc", YELLOW),
+    "data_init": ("DataInit", BLUE),
+    "htod": ("HtoD", ORANGE),
+    "scatter_a": ("Scatter A", GREY),
+    "scatter_b": ("Scatter B", YELLOW),
+    "broadcast_b": ("Broadcast B", YELLOW),
+    "exec": ("Exec", GREEN),
+    "gather_c": ("Gather C", PURPLE),
+    "dtoh": ("DtoH", RED),
+    "data_read": ("DataRead", SKY),
+    "close": ("Close", BLACK),
 }
 
 
@@ -50,7 +50,7 @@ def _stack(axes: Axes, cases: list[Case], *, cold: bool) -> None:
     axes.set_title("From a cold start" if cold else "In the steady state", loc="left")
 
 
-def _figure(setting: style.Setting, cases: list[Case]) -> tuple[str, Figure]:
+def _figure(setting: Setting, cases: list[Case]) -> tuple[str, Figure]:
     cold = [case for case in cases if "init" in case.metrics]
     figure = Figure(figsize=(10.5, 1.7 + 0.38 * max(len(cases), 4)), layout="constrained")
     panels = figure.subplots(1, 2 if cold else 1, squeeze=False)[0]
@@ -64,23 +64,23 @@ def _figure(setting: style.Setting, cases: list[Case]) -> tuple[str, Figure]:
     names = ["kernel", "n", "threads", "stores", "distribute", "ranks"]
     names += ["path"] if dict(setting).get("distribute") == "rows" else []
     work = ", ".join(str(cases[0].params[name]) for name in ("op", "type") if name in cases[0].params)
-    title = f"Matrix phases: {work}, {style.label_of(setting, names)}"
+    title = f"Matrix phases: {work}, {label_of(tuple(item for item in setting if item[0] in names))}"
     providers = sorted({str(case.evidence["provider"]) for case in cold if "provider" in case.evidence})
     remarks = [
         f"Where device memory is mapped, Init and Close include starting and stopping {name}" for name in providers
     ]
-    style.add_titles(figure, title, cases, *remarks)
+    add_titles(figure, title, cases, *remarks)
     return title, figure
 
 
-def draw_phases(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
+def draw_phases(cases: list[Case]) -> Pages:
     """A figure for each setting, at the path and largest size that have the most phases and schemes."""
     phased = [case for case in cases if "exec" in case.metrics and isinstance(case.params.get("n"), int)]
     chosen = []
-    for own in style.grouped(phased, lambda case: style.setting_of(case, "scheme", "n", "path")).values():
-        sizes = style.grouped(own, lambda case: (case.params["n"], case.run.origin, case.params.get("path"))).values()
+    for own in grouped(phased, lambda case: setting_of(case, "scheme", "n", "path")).values():
+        sizes = grouped(own, lambda case: (case.params["n"], case.run.origin, case.params.get("path"))).values()
         chosen.append(max(sizes, key=lambda own: (sum(len(case.metrics) for case in own), own[0].params["n"])))
-    # A lone scheme is compared with nothing, so it is drawn only if that is all there is.
+    # A setting with one scheme compares nothing, so it is drawn only if no setting has more.
     compared = [own for own in chosen if len(own) > 1] or chosen
     for own in sorted(compared, key=lambda own: "init" not in own[0].metrics):
-        yield _figure(style.setting_of(own[0], "scheme"), own)
+        yield _figure(setting_of(own[0], "scheme"), own)

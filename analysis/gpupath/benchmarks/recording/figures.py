@@ -1,13 +1,12 @@
 """A recording's or playback's rate, stream by stream, beside what each stage does alone."""
 
-from collections.abc import Iterator
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gpupath.base.units import format_figure
 from gpupath.benchmarks.recording.stages import STAGES, describe, stream_rates
-from gpupath.charts.style import BLUE, GREEN, ORANGE, PURPLE, SKY, add_titles
+from gpupath.charts.contenders import BLUE, GREEN, ORANGE, PURPLE, SKY
+from gpupath.charts.style import Pages, add_titles
 from gpupath.records.model import Case
 
 MOST_ROWS = 18
@@ -28,12 +27,12 @@ def _draw_row(axes: Axes, row: int, case: Case, right: float) -> None:
     axes.text(1.02, row, f"{format_figure(total.value)}  ({stages})", va="center", transform=axes.get_yaxis_transform())
 
 
-def draw_stages(cases: list[Case]) -> Iterator[tuple[str, Figure]]:
+def draw_stages(cases: list[Case]) -> Pages:
     for first in range(0, len(cases), MOST_ROWS):
         page = cases[first : first + MOST_ROWS]
         figure = Figure(figsize=(11, 1.9 + 0.36 * len(page)), layout="constrained")
         axes = figure.add_subplot()
-        # A GPU's transform is often far beyond the rest, and stands only in the text.
+        # A GPU's FFT is often far faster than the other stages. It is then off the axis, and given only as text.
         limits = [min(case.metrics[stage].value for stage in STAGES) for case in page]
         right = 1.5 * max(*limits, *(case.metrics["bandwidth"].value for case in page)) or 1
         for row, case in enumerate(page):

@@ -1,4 +1,4 @@
-"""What the report says of record and playback."""
+"""The rates of a recording's or playback's streams and stages, and its headline."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,6 @@ from gpupath.records.codes import among_unspoiled
 from gpupath.records.model import Case
 from gpupath.records.results import Results
 
-BENCHMARKS = ("record", "playback")
 STAGES = ("fft", "link", "disk")
 
 
@@ -23,7 +22,7 @@ def stream_rates(case: Case) -> list[float]:
 
 
 def describe(case: Case) -> str:
-    """A playback's params are 0 where it took what was recorded."""
+    """The block size comes from the evidence, since a playback's `block` is 0 if it uses the recording's."""
     block = case.evidence.get("block_bytes", case.params.get("block"))
     parts = [str(case.params.get("memory")), *(["staged"] if case.params.get("path") == "staged" else [])]
     parts += [counted(len(stream_rates(case)), "stream")]
@@ -31,16 +30,16 @@ def describe(case: Case) -> str:
     return ", ".join([*parts, f"{case.evidence.get('file_system')} via {case.evidence.get('transport')}"])
 
 
-def _contest(case: Case) -> tuple[str, int]:
+def _conditions(case: Case) -> tuple[str, int]:
+    """What must be equal for two cases to be compared."""
     return str(case.evidence.get("transform")), case.shape["nodes"]
 
 
-def headlines(results: Results) -> Iterator[str]:
-    for benchmark in BENCHMARKS:
-        for own in grouped(among_unspoiled(measured(results, benchmark), _contest), _contest).values():
-            best = max(own, key=lambda case: case.metrics["bandwidth"].value)
-            rate = format_quantity(best.metrics["bandwidth"].value, "GB/s")
-            place = " between nodes" if best.shape["nodes"] > 1 else ""
-            ties = sum(not clearly_beats(best.metrics["bandwidth"], case.metrics["bandwidth"]) for case in own) - 1
-            rate += f" (a tie with {counted(ties, 'other case')})" if ties else ""
-            yield f"Fastest {benchmark}{place}, {describe(best)}: {rate}; slowest stage: {best.evidence.get('limit')}"
+def headlines(results: Results, benchmark: str) -> Iterator[str]:
+    for own in grouped(among_unspoiled(measured(results, benchmark), _conditions), _conditions).values():
+        best = max(own, key=lambda case: case.metrics["bandwidth"].value)
+        rate = format_quantity(best.metrics["bandwidth"].value, "GB/s")
+        place = " between nodes" if best.shape["nodes"] > 1 else ""
+        ties = sum(not clearly_beats(best.metrics["bandwidth"], case.metrics["bandwidth"]) for case in own) - 1
+        rate += f" (a tie with {counted(ties, 'other case')})" if ties else ""
+        yield f"Fastest {benchmark}{place}, {describe(best)}: {rate}; slowest stage: {best.evidence.get('limit')}"

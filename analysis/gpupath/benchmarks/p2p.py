@@ -1,0 +1,109 @@
+"""Point-to-point messages, beside OSU's measurements of the same quantities."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from gpupath.charts import headlines
+from gpupath.charts.advice import Question
+from gpupath.charts.contenders import Contender
+from gpupath.charts.fits import fit_tables
+from gpupath.charts.plots import BYTES, Plot, Setting, grouped, label_of, mpi_of
+from gpupath.charts.presentation import FigureData, Presentation, Topic
+from gpupath.charts.tables import Table
+from gpupath.records.codes import shares_gpu
+from gpupath.records.model import Case
+from gpupath.records.results import Results
+
+
+def _is_osu(case: Case) -> bool:
+    return case.benchmark == "osu"
+
+
+def _own_cases(results: Results) -> list[Case]:
+    return results.good("p2p")
+
+
+class _MessagePlot(Plot):
+    def cases(self, results: Results) -> list[Case]:
+        """With the OSU cases that the suite ran itself."""
+        return _own_cases(results) + [case for case in results.good("osu") if not case.run.imported]
+
+    def contender(self, case: Case) -> Contender:
+        return Contender("OSU", (mpi_of(case),), external=True) if _is_osu(case) else super().contender(case)
+
+    def panels(self, cases: list[Case]) -> dict[Setting, list[Case]]:
+        """OSU always has a single buffer, so its curve joins our panels whatever their `buffers`."""
+        panels = grouped((case for case in cases if not _is_osu(case)), self.setting)
+        for theirs, osu in grouped(filter(_is_osu, cases), lambda case: self.setting(case, "buffers")).items():
+            matching = [key for key, own in panels.items() if set(self.setting(own[0], "buffers")) == set(theirs)]
+            for key in matching or [theirs]:
+                panels.setdefault(key, []).extend(osu)
+        return panels
+
+    def footnotes(self, cases: list[Case]) -> list[str]:
+        ours = [] if all(map(_is_osu, cases)) else super().footnotes(cases)
+        theirs = "OSU's figures are means, with one buffer for all messages and its validation on"
+        return ours + ([theirs] if any(map(_is_osu, cases)) else [])
+
+    def describe_axes(self, case: Case) -> str:
+        source, target = case.params.get("src"), case.params.get("dst")
+        ends = f"{source} to {target}" if source else ""
+        if shares_gpu(case) and source == target in ("device", "mapped", "async"):
+            ends = f"within one GPU's {source} memory"
+        implied = ["test"] if case.params.get("test") == self.metric else []
+        rest = label_of(self.setting(case, *case.shape, "src", "dst", "window", *implied))
+        return ", ".join(filter(None, [ends, rest]))
+
+
+class _BestPath(Question):
+    def cases(self, results: Results) -> list[Case]:
+        return _own_cases(results)
+
+    def is_usual(self, case: Case) -> bool:
+        return super().is_usual(case) and case.params.get("test") != "rate"
+
+
+_plot = partial(
+    _MessagePlot,
+    "p2p",
+    size=BYTES,
+    contenders=("path",),
+    options=("threads", "chunk"),
+    not_in_titles=("test", "window"),
+)
+LATENCY = _plot("latency", title="Point-to-point latency, one way")
+BANDWIDTH = _plot("bandwidth", title="Point-to-point bandwidth")
+RATE = _plot("rate", title="Message rate")
+
+
+class PointToPoint(Presentation):
+    questions = (
+        _BestPath("Latency", LATENCY, similar_by=("src", "dst")),
+        _BestPath("Bandwidth", BANDWIDTH, similar_by=("src", "dst")),
+    )
+
+    def topics(self, data: FigureData) -> Iterable[Topic]:
+        return data.curves([LATENCY, BANDWIDTH, RATE])
+
+    def headlines(self, results: Results) -> Iterator[str]:
+        for memory in ("device", "pageable"):
+            for test in ("latency", "bandwidth"):
+                cases = results.good("p2p", test=test, src=memory, dst=memory)
+                title = f"p2p {test}, {memory}, {{}}"
+                yield from headlines.lines(title, cases, test, "bytes", "path", largest=test == "bandwidth")
+
+    def tables(self, origins: dict[str, Results]) -> Iterable[Table]:
+        return fit_tables(LATENCY, origins, _own_cases)
+
+
+class Osu(Presentation):
+    """Its section has only the tables of its launches. Its curves are in p2p's figures."""
+
+    def topics(self, data: FigureData) -> Iterable[Topic]:
+        return ()
+
+    def headlines(self, results: Results) -> Iterable[str]:
+        return ()
+
+
+PRESENTATIONS = [PointToPoint("p2p"), Osu("osu")]

@@ -1,0 +1,72 @@
+"""Copies between host and device memory."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from gpupath.charts import headlines
+from gpupath.charts.advice import Question
+from gpupath.charts.contenders import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Contender, Look
+from gpupath.charts.fits import fit_tables
+from gpupath.charts.plots import BYTES, Plot
+from gpupath.charts.presentation import FigureData, Presentation, Topic
+from gpupath.charts.tables import Table
+from gpupath.records.model import Case
+from gpupath.records.results import Results
+
+_LOOKS = {
+    Contender("pageable", ("engine",)): Look(RED, "s"),
+    Contender("pinned", ("engine",)): Look(ORANGE, "D"),
+    Contender("pinned", ("kernel",)): Look(SKY, "^"),
+    Contender("mapped", ("cpu",)): Look(PURPLE, "v"),
+    Contender("device", ("engine",)): Look(BLUE, "^"),
+    Contender("device", ("kernel",)): Look(GREEN, "v"),
+    Contender("mapped", ("engine",)): Look(PURPLE, "P"),
+    Contender("mapped", ("kernel",)): Look(GREY, "o"),
+    Contender("pageable", ("cpu",)): Look(RED, "s"),
+    Contender("pinned", ("cpu",)): Look(ORANGE, "D"),
+}
+
+
+class _CopyPlot(Plot):
+    def contender(self, case: Case) -> Contender:
+        """A scheme, or else a kind of memory with a method."""
+        scheme, memory, method = (str(case.params.get(axis, "?")) for axis in self.contenders)
+        return Contender(memory, (method,)) if scheme in ("none", "?") else Contender(scheme)
+
+
+class _PlainCopies(Question):
+    def cases(self, results: Results) -> list[Case]:
+        """A scheme's transfer includes the CPU's work, so it cannot be compared with a plain copy."""
+        return results.good("transfer", scheme="none")
+
+
+_plot = partial(_CopyPlot, "transfer", size=BYTES, contenders=("scheme", "memory", "method"), looks=_LOOKS)
+BANDWIDTH = _plot("bandwidth", title="Transfer bandwidth")
+LATENCY = _plot("latency", title="Time for one transfer")
+
+
+def _one_way_copies(results: Results) -> list[Case]:
+    """Copies in both directions at once move twice their size, so a fit would halve their bandwidth."""
+    return [case for case in results.good("transfer") if case.params.get("direction") != "both"]
+
+
+class Transfer(Presentation):
+    questions = (
+        _PlainCopies(
+            "Copies", BANDWIDTH, baselines=(Contender("pageable", ("engine",)),), similar_by=("direction", "memory")
+        ),
+    )
+
+    def topics(self, data: FigureData) -> Iterable[Topic]:
+        return data.curves([BANDWIDTH, LATENCY])
+
+    def headlines(self, results: Results) -> Iterable[str]:
+        copies = results.good("transfer", method="engine", scheme="none")
+        copies = [case for case in copies if case.params.get("memory") in ("pinned", "device")]
+        return headlines.lines("Pinned and device copies, {}", copies, "bandwidth", "bytes", "direction")
+
+    def tables(self, origins: dict[str, Results]) -> Iterable[Table]:
+        return fit_tables(LATENCY, origins, _one_way_copies)
+
+
+PRESENTATIONS = [Transfer("transfer")]
