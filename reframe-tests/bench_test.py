@@ -174,10 +174,8 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         arguments += [f"--always-measure={cases}" for cases in self.judged_cases()]
         if not self.launches_itself():
             return [bench.executable(), *arguments]
-        size = [f"--ranks={self.num_tasks}", f"--threads={self.threads()}"]
-        size += ["--one-node"] if self.scale == ONE_NODE else []
-        size += [f"--listing={self.saved_listing}"] if self.saved_listing else []
-        return [sys.executable, "-m", "gpupath.launch", *size, "--", *arguments]
+        layout = [str(self.num_tasks), str(self.threads()), "one-node" if self.scale == ONE_NODE else "spread"]
+        return [sys.executable, "-m", "gpupath.launch.step", *layout, self.saved_listing, *arguments]
 
     @run_before("run")
     def set_command(self) -> None:
@@ -277,6 +275,6 @@ class BenchTest(rfm.RunOnlyRegressionTest):
             self.reference[name] = (given.value, *bounds, given.unit)
 
 
-# ReFrame walks the whole stack whenever it reads this deprecated alias of `env_vars`: for each test that it loads, and
-# each time that it polls a job. That is most of its CPU time, and some of it is spent beside the measurement.
+# ReFrame logs every variable of a test, also `variables`, a deprecated alias of `env_vars`. Each read of that walks the
+# whole stack, and it is read at every poll of a job, so beside the measurement. ReFrame has no public way to hide it.
 BenchTest.var_space.vars.pop("variables", None)

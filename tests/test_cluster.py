@@ -66,6 +66,12 @@ def test_two_jobs_at_once_keep_apart_and_a_failed_case_fails_its_job(cluster):
     assert "wrong data" in (folders[1] / "report.html").read_text()
 
 
+def test_a_benchmark_of_several_ranks_gets_them_unasked(cluster):
+    job = cluster.sbatch("-N1", "benchmark.sbatch", f"fanout --memory=pageable --vertices=1K {BRIEF} --output=fanout")
+    assert job.state == "COMPLETED", job.output
+    assert {case.shape["ranks"] for case in results(cluster, "fanout").good("fanout")} == {2}
+
+
 def test_a_plugin_that_does_not_work_is_passed_over_and_the_second_link_carries_data(cluster):
     before = {link: cluster.sent("n1", link) for link in ("eth0", "eth1")}
     arguments = f"{PING} --bytes=4M --output=second"

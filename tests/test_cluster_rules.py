@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpupath.batch import launcher, scaling, verdicts
+from gpupath.batch import job, launcher, scaling, verdicts
 from gpupath.batch.node import Findings
 from gpupath.launch import binding
 from gpupath.records import reader
@@ -89,6 +89,19 @@ def test_plugins_are_tried_in_the_order_that_suits_the_mpi(library, wanted, expe
     offered = "MPI plugin types are...\n\tpmix\n\tcray_shasta\n\tpmi2\nspecific pmix versions: pmix_v3,pmix_v4\n"
     assert launcher.candidates(library, offered, wanted) == expected
     assert launcher.candidates(library, "none\n", wanted) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "tasks", "ranks"),
+    [
+        *(("fanout", 1, 0, 2), ("fanout", 3, 0, 3), ("halo", 3, 0, 3), ("pairs", 3, 6, 6)),
+        *(("p2p", 3, 0, 2), ("p2p", 3, 6, 2), ("camera", 3, 6, 6), ("transfer", 3, 0, 1), ("transfer", 3, 6, 6)),
+    ],
+)
+def test_a_job_starts_the_ranks_that_the_benchmark_asks_for(monkeypatch, name, nodes, tasks, ranks):
+    monkeypatch.setenv("SLURM_NTASKS_PER_NODE", "1")
+    monkeypatch.setenv("SLURM_NTASKS", str(tasks or ""))
+    assert job.default_ranks(name, nodes) == ranks
 
 
 def test_node_counts_double_and_end_with_all():

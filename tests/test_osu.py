@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given, strategies
 
 from gpupath import bench as program
+from gpupath.benchmarks.p2p import BANDWIDTH
 from gpupath.charts.curves import draw_curves
 from gpupath.importers import osu_output
 from gpupath.osu import programs
 from gpupath.records import reader
 from gpupath.records.results import Results
-from gpupath.report.figures import PLOTS
 from gpupath.report.summary import summarise
 from support import NO_GPU, ROOT, gpupath
 
@@ -42,7 +42,7 @@ TABLE = """
 
 def figures(text):
     return [
-        (item.size, {name: metric["value"] for name, metric in osu_output.metrics(item).items()}, item.valid)
+        (item.size, {name: metric.value for name, metric in osu_output.metrics(item).items()}, item.valid)
         if isinstance(item, osu_output.Row)
         else item.line
         for item in osu_output.read(text.splitlines())
@@ -170,8 +170,7 @@ def test_osu_is_drawn_beside_ours_and_is_in_no_headline(suite, bench, tmp_path):
     assert [line.partition("] ")[2] for line in summarise(both).headlines] == summarise(
         reader.read([ours.file])
     ).headlines
-    plot = next(plot for plot in PLOTS if (plot.benchmark, plot.metric) == ("p2p", "bandwidth"))
-    [(_, figure)] = draw_curves(plot, plot.cases(both))
+    [(_, figure)] = draw_curves(BANDWIDTH, BANDWIDTH.cases(both))
     curves = [[line.get_label() for line in axes.get_lines()] for axes in figure.axes]
     own = f"direct [{both.runs[-1].origin}]"
     assert curves == 2 * [[own, "OSU, MVAPICH 4.1"]] + 2 * [["OSU, MVAPICH 4.1"]]

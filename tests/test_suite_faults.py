@@ -29,6 +29,15 @@ def test_a_folder_s_name_stays_a_name(tmp_path):
     assert [file for file in (tmp_path / name).rglob("*") if file.name in "XY" or file.is_symlink()] == []
 
 
+def test_reframe_can_be_interrupted_in_a_shell_s_background_job():
+    probe = [sys.executable, "-c", "import signal; print(signal.getsignal(signal.SIGINT) == signal.SIG_IGN)"]
+    ignoring = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    for wrapper, ignored in (([], "True"), ([sys.executable, "-m", "gpupath.launch.supervisor"], "False")):
+        assert (
+            subprocess.check_output([*ignoring, *wrapper, *probe], text=True, start_new_session=True).strip() == ignored
+        )
+
+
 def alive(pid):
     status = Path(f"/proc/{pid}/stat")
     return status.exists() and status.read_text().rpartition(")")[2].split()[0] != "Z"

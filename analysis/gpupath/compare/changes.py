@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import compress, groupby, pairwise
 from statistics import fmean, median, median_high
 from typing import NamedTuple, TypeVar
 
 from gpupath.compare import coarse, cores, noise, setup
 from gpupath.compare.matching import Pair
+from gpupath.compare.setup import Facts
 from gpupath.compare.sides import Entry, Key, Reading
 from gpupath.records.codes import Effect, excuses
 from gpupath.records.metrics import higher_is_better, params_at
@@ -107,10 +109,15 @@ class Change:
     kind: str
 
 
-def _excuses(pair: Pair, side: Entry) -> set[Effect]:
+@lru_cache(maxsize=1024)
+def _excuses_in(own: tuple[Facts, ...], candidate: tuple[Facts, ...]) -> frozenset[Effect]:
+    usual = setup.usual_warnings(own) - setup.faults_in(own)
+    return frozenset(excuses(usual | setup.faults_in(candidate)))
+
+
+def _excuses(pair: Pair, side: Entry) -> frozenset[Effect]:
     """The kinds of sharing that raise the threshold. None counts if the candidate was throttled."""
-    usual = setup.usual_warnings(side.conditions) - setup.faults_in(side.conditions)
-    return excuses(usual | setup.faults_in(pair.candidate.conditions))
+    return _excuses_in(tuple(side.conditions), tuple(pair.candidate.conditions))
 
 
 def _without_faults(baseline: list[_AnyReading]) -> list[_AnyReading]:

@@ -1,14 +1,12 @@
 """python -m gpupath.launch [--ranks N] [--threads N] [--one-node] -- BENCHMARK [ARGUMENT]..."""
 
-import signal
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gpupath import bench
 from gpupath.base.errors import exit_status
+from gpupath.base.processes import exit_on_signals
 from gpupath.base.programs import new_app
 from gpupath.launch import launch
 
@@ -21,15 +19,11 @@ def main(
     ranks: Annotated[int, typer.Option(min=1)] = 1,
     threads: Annotated[int, typer.Option(min=1, help="The most that one rank will start.")] = 1,
     one_node: Annotated[bool, typer.Option("--one-node", help="Do not spread the ranks over the allocation.")] = False,
-    listing: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Start gpupath-bench on this machine or in this allocation, alone on the node."""
-    if listing:
-        bench.use_saved_listing(listing)
     # As an exception, a signal also stops the job and the MPS daemon.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    raise typer.Exit(launch(arguments, ranks, threads, one_node=one_node))
+    with exit_on_signals():
+        raise typer.Exit(launch(arguments, ranks, threads, one_node=one_node))
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def params_at(definition: Definition, params: Params, own_bytes: int | None) -> 
 
 
 def params_of(benchmark: str, params: Params, metric: str) -> Params:
-    """A case's params, with the size that this metric was measured at."""
+    """As `params_at`, for a reference, whose file does not give a metric's size."""
     if size := OWN_SIZES.get((benchmark, metric)):
         return params | {"bytes": size}
     # A playback's size is 0 where it took whatever was recorded.
