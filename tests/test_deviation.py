@@ -99,7 +99,9 @@ def test_a_histogram_that_is_too_coarse_gives_no_interval():
     assert interval_of(record_of(turns_of(np.random.default_rng(4), 0.01), batches=False)) is None
 
 
-@pytest.mark.parametrize("damage", [{"sd": [1]}, {"cycles": [0] * TURNS}, {"mean": [1e300] * TURNS}, {"sd": "x"}])
+@pytest.mark.parametrize(
+    "damage", [{"sd": [1]}, {"cycles": [0] * TURNS}, {"mean": [1e300] * TURNS}, {"sd": [-1] * TURNS}]
+)
 def test_damaged_batches_leave_the_histogram(damage):
     turns = turns_of(np.random.default_rng(5), 3)
     record = record_of(turns)

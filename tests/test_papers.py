@@ -337,8 +337,8 @@ def test_no_records_and_older_records_give_the_same_claims():
     assert {(claim.verdict, claim.measured, "not run" in claim.why) for claim in none} == {(UNTESTED, "", True)}
 
 
-ODD = [0, 1, -1, 10**400, "", "x", "0", True]
-ODD_EVIDENCE = [*ODD, None, [], {}, 1e308, float("nan")]
+ODD = [0, 1, -1, 10**400, "", "x", "0"]
+ODD_EVIDENCE = [*ODD, True, None, [], {}, 1e308, float("nan")]
 ODD_FIGURES = [0, 5e-324, 1e-8, 1, 1e11, 9e299]
 
 

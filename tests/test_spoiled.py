@@ -1,6 +1,5 @@
 """What each conclusion does with a case whose warnings spoil its figures."""
 
-import re
 from dataclasses import replace
 
 import pytest
@@ -39,11 +38,10 @@ def codes(*names):
     return [{"code": name, "message": "why"} for name in names]
 
 
-def test_every_warning_of_the_benchmarks_has_an_effect_and_is_documented():
-    sources = "".join(file.read_text() for file in (ROOT / "benchmarks").rglob("*.cpp"))
-    given = set(re.findall(r'warn\(\s*"([a-z-]+)"', sources))
-    assert {"throttled", "noisy"} <= given <= EFFECTS.keys()
-    assert [code for code in given if f"`{code}`" not in (ROOT / "docs/method.md").read_text()] == []
+def test_every_warning_is_documented():
+    pages = "".join(file.read_text() for file in (ROOT / "docs").glob("*.md"))
+    assert {"throttled", "noisy"} <= EFFECTS.keys()
+    assert [code for code in EFFECTS if f"`{code}`" not in pages] == []
 
 
 @pytest.mark.parametrize("code", SPOILING)

@@ -37,7 +37,7 @@ def uncertainty(batches: list[Batch]) -> float:
 
     If one batch causes most of the deviation, leaving it out changes much, so the interval becomes wide.
     """
-    # Most reports never get here, and need not wait for SciPy to load.
+    # Only results with periodic control loops need SciPy, which is slow to load.
     from scipy.special import stdtrit
 
     count = len(batches)
