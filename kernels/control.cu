@@ -101,7 +101,7 @@ __device__ float current_of(const ControlLaw& law, int coil, const float* amplit
     return sum;
 }
 
-// The rest of a cycle, once the block has its samples. Returns false if another block never came.
+// The rest of a cycle, once the block has its samples. Returns false if the wait for another block timed out.
 __device__ bool respond(const ControlLaw& law, const ControlPorts& ports, Slice sensors, Slice coils,
                         const float* samples, Tag tag, std::uint64_t timeout_ns) {
     __shared__ float amplitudes[2 * most_modes];  // NOLINT(modernize-avoid-c-arrays): shared memory

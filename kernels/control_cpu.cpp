@@ -3,7 +3,7 @@
 
 #include "kernels/control.hpp"
 
-// The twin is a contender, so it gets the widest vectors that the processor has.
+// The CPU's form is timed against the GPU's, so it gets the widest vectors that the processor has.
 #ifdef __x86_64__
 #define GPUPATH_WIDEST_VECTORS [[gnu::target_clones("avx512f", "fma", "default")]]
 #else

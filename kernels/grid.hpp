@@ -66,8 +66,8 @@ struct Block {
                 {owned.size.x + 2 * r.x, owned.size.y + 2 * r.y, owned.size.z + 2 * r.z}};
     }
 
-    // These count cells. Each row's first owned cell begins a 32-byte sector, the least that a GPU moves. Any more
-    // padding would part a row's end from the next one's start, and make the faces along x half as dear again.
+    // These count cells. Each row's first owned cell begins a 32-byte sector, the smallest unit that a GPU moves. More
+    // padding would separate a row's end from the next row's start, and make the faces along x cost 50% more.
     [[nodiscard]] GPUPATH_HOST_DEVICE int sector() const { return stencil.cell_bytes == sizeof(double) ? 4 : 8; }
     [[nodiscard]] GPUPATH_HOST_DEVICE std::ptrdiff_t pitch() const {
         return (with_ghosts().size.x + sector() - 1) & -sector();

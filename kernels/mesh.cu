@@ -4,7 +4,7 @@
 namespace gpupath::kernels {
 namespace {
 
-// Each thread ends with an atomic sum, so they are few.
+// Each thread ends with an atomic add, so the grid is kept small.
 constexpr unsigned most_digest_blocks = 256;
 
 // Its count holds the digest.

@@ -25,7 +25,8 @@ struct alignas(16) Tool {
 // All of a scene but its vertices.
 struct Pose {
     Tool tool;
-    // Of every tool so far, in order. Absolute values would otherwise hide a lost frame.
+    // A digest of every tool so far, in order. Updates hold absolute positions, which would otherwise hide a lost
+    // frame.
     std::uint64_t history;
     std::uint64_t frames;
 };
@@ -58,7 +59,7 @@ GPUPATH_HOST_DEVICE constexpr Vertex at_rest(std::uint64_t seed, std::uint32_t i
             static_cast<float>(mix(seed + index) & 0xFFFFU) / 65536, index};
 }
 
-// Sums alone, so that the CPU and the GPU agree to the bit.
+// Only additions, so that the CPU and the GPU agree bit for bit.
 GPUPATH_HOST_DEVICE constexpr Vertex pushed(const Vertex& vertex, const Stroke& stroke) {
     return {vertex.x + stroke.dx, vertex.y + stroke.dy, vertex.z + stroke.dz, vertex.index};
 }
@@ -77,7 +78,7 @@ struct MeshKernels {
     void (*rest)(Mesh, std::uint64_t seed, StreamHandle);
     // Changes the mesh, and writes the new positions into the update.
     void (*deform)(Mesh, const Stroke&, Update, StreamHandle);
-    // Passes over an index outside the mesh, which only damage can bring.
+    // Ignores an index outside the mesh, which only corrupted data can hold.
     void (*apply)(Mesh, Update, StreamHandle);
     // The sum of every `vertex_digest`. Waits for the stream.
     std::uint64_t (*digest)(Mesh, StreamHandle);

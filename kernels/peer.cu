@@ -41,7 +41,7 @@ __device__ void copy_tile(const Store& store, std::size_t tile) {
     }
 }
 
-// The last that begins at or before the tile, which passes over empty messages.
+// The last message that begins at or before the tile. This skips empty messages.
 __device__ Store store_of(const Store* __restrict__ stores, int count, std::size_t tile) {
     int low = 0;
     for (int high = count; high - low > 1;) {

@@ -30,7 +30,7 @@ __device__ inline bool spin_until(const Endpoint& endpoint, Condition met) {
     return true;
 }
 
-// One thread's part in a use. The first threads of each block look after a link each.
+// One thread's part in one use of an endpoint. The first threads of each block handle one link each.
 class Participant {
   public:
     __device__ explicit Participant(const Endpoint& endpoint)

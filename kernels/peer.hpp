@@ -1,7 +1,7 @@
 // Kernels that store into another process's device memory and signal it, with no CPU in the loop.
 //
-// In one use, a receiver says `ready`, its senders store their messages, and each says `done`. Both signals are the
-// number of the use, so they never have to be cleared.
+// One use of an endpoint is one exchange: a receiver signals `ready`, its senders store their messages, and each
+// signals `done`. Both signals hold the number of the use, so they never have to be cleared.
 #pragma once
 
 #include <cstddef>
@@ -63,7 +63,7 @@ struct PingPong {
     bool initiates;
 };
 
-// They have no CPU twins, since what they do is their path's name.
+// These have no CPU twins, since running on the GPU is what the `kernel` path measures.
 struct PeerKernels {
     // `stores` is in device memory. The kernel ends once this rank's own messages have arrived too.
     void (*exchange)(const Endpoint&, const Store* stores, int count, std::size_t tiles, StreamHandle);

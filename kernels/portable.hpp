@@ -1,4 +1,4 @@
-// What a kernel and its CPU twin need in order to share a header.
+// What a kernel and its CPU twin need in order to share a header. A twin computes the same result on the CPU.
 #pragma once
 
 #include <cstdint>

@@ -28,7 +28,8 @@ void report_signal(int signal, siginfo_t* info, void* /*context*/) {
             sigaction(signal, &each.before, nullptr);
         }
     }
-    // A bad access comes again by itself, with its address for UCX's backtrace.
+    // An invalid access faults again after this returns, which gives UCX's backtrace the address. Other signals are
+    // raised again.
     if (info->si_code <= 0) {
         static_cast<void>(raise(signal));
     }

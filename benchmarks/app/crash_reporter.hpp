@@ -4,7 +4,7 @@
 
 namespace gpupath {
 
-// While it lives, a crash or a request to end first says which case it cost. The signal then takes its usual course.
+// While this exists, a crash or SIGTERM first prints which case was running. The previous signal handler then runs.
 class CrashReporter {
   public:
     CrashReporter(int rank, const std::string& activity, bool on_gpu);

@@ -5,8 +5,7 @@
 namespace gpupath {
 namespace {
 
-// A shorter time may be all fixed cost, such as a time slice on a shared GPU, and say nothing about a size
-// far away.
+// A shorter time may be all fixed cost, such as a time slice on a shared GPU, so it cannot predict a much larger size.
 constexpr double significant_seconds = 0.02;
 constexpr double most_trusted_growth = 64;
 

@@ -63,7 +63,7 @@ OutputFile::OutputFile(std::string name, bool overwrite)
         file_ = open_alone("wxe");
         return;
     }
-    // A link keeps pointing where it did.
+    // If the name is a symbolic link, its target is replaced and the link stays.
     path_ = fs::canonical(path_);
     const File earlier = open_alone("ae");
     const fs::perms permissions = fs::status(path_).permissions();

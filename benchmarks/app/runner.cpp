@@ -161,7 +161,8 @@ class Runner {
             throw Skip(SkipCode::not_injected, "nothing was injected",
                        fmt::format("--inject-at goes up to {} in this case", c.measurements() - 1));
         }
-        // A stranger may have come meanwhile. The barrier lets other ranks' fresh processes end first.
+        // Another process may have started on the GPU meanwhile. The barrier lets other ranks' fresh processes end
+        // first.
         team_.barrier();
         warn_of_conditions(c, on_gpu);
     }
@@ -192,7 +193,7 @@ class Runner {
     std::unique_ptr<Table> table_;
 };
 
-// The launcher ends all ranks as soon as one exits, so none may leave before rank 0 has spoken.
+// The launcher ends all ranks as soon as one exits, so none may exit before rank 0 has printed.
 int print_once(Team& team, const std::string& lines, int status) {
     if (team.rank() == 0) {
         fmt::print(stderr, "{}", lines);

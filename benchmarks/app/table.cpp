@@ -126,7 +126,7 @@ void Table::add(const Result& result) {
         row += fmt::format("{:>{}}", cell_of(*metric), width_of(*metric));
     }
     row += result.status == Status::failed ? "FAILED: " + result.reason.text() : "";
-    // OSU leaves the user to guess how the bytes went.
+    // The transport that was observed.
     if (const auto transport = result.evidence.find("transport"); transport != result.evidence.end()) {
         row += "  via " + std::get<std::string>(transport->second);
     }

@@ -82,7 +82,7 @@ std::string Axis::format(const Value& value) const {
     if (kind == Kind::time) {
         return format_microseconds(number);
     }
-    // Counts such as a matrix's order read better in full.
+    // Small counts, such as a matrix's order, are easier to read without a suffix.
     return max > (1 << 20) ? format_size(number) : std::to_string(number);
 }
 

@@ -31,7 +31,7 @@ struct Summary {
     std::size_t samples = 0;
     std::size_t batches = 0;
 
-    // Worked out from other figures, so that it has only a value and an interval.
+    // Computed from other figures, so it has only a value and an interval.
     [[nodiscard]] bool derived() const { return samples == 0; }
 };
 

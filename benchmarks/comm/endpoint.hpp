@@ -55,7 +55,7 @@ class Mover {
     std::unique_ptr<Exchange> last_;
 };
 
-// One byte by MPI, which stays out of the evidence. With a peer of -1 it does nothing.
+// An exchange of one byte by MPI, which is left out of the evidence. With a peer of -1 it does nothing.
 std::unique_ptr<Exchange> acknowledgement(Team& team, int peer, bool awaits);
 
 }  // namespace gpupath

@@ -38,7 +38,7 @@ struct Message {
 
 enum class Calls : std::uint8_t { nonblocking, persistent, neighbour };
 
-// Each path heeds those that apply to it.
+// Each path uses the settings that apply to it.
 struct Tuning {
     Calls calls = Calls::nonblocking;  // for a path that `passes_to_mpi`
     std::size_t chunk = 0;             // 0 leaves it to GPUPATH_CHUNK, and then to the path
@@ -80,7 +80,7 @@ class Exchange {
     // Later work on `stream` finds the received bytes in their buffers, and may change the sent ones. So may the host,
     // once it has waited for the stream.
     virtual void wait(gpu::Stream& stream) = 0;
-    // Both, where no other exchange is under way.
+    // `start` and then `wait`, when no other exchange is in progress.
     virtual void run(gpu::Stream& stream) {
         start(stream);
         wait(stream);
@@ -137,9 +137,9 @@ Axis path_axis();
 const Path& path_of(const Params& params);
 
 Axis chunk_axis();
-// Why --chunk is no size for a chunk, or nothing.
+// Why --chunk is no size for a chunk, or an empty string.
 std::string chunk_problem(const Params& params);
-// The size in force, which goes into the evidence.
+// The chunk size to use. It is also logged for the evidence.
 std::size_t chunk_for(Team& team, const Tuning& tuning, std::size_t otherwise);
 
 // Skips the case unless its path can join the two kinds. When the case ends, it records how the bytes went.

@@ -143,7 +143,7 @@ void Requests::receive_now(const Buffer& buffer, int peer) {
         await_all();
         return;
     }
-    // With any tag, so that the peer's alarm also ends the wait.
+    // With any tag, so that the peer's stop message also ends the wait.
     MPI_Status status;
     prepare_note();
     check_mpi(MPI_Recv(buffer.data(), static_cast<int>(buffer.bytes), MPI_BYTE, peer, MPI_ANY_TAG, comm_, &status),

@@ -17,14 +17,14 @@ inline constexpr int data_tag = 1;
 // Throws PeerStopped when another rank leaves the case.
 void await(Team& team, std::span<MPI_Request> requests);
 
-// Each goes right after the MPI call that starts the transfer, and ucx::forget_flags right before.
+// These log a transfer. Call one right after the MPI call that starts it, and ucx::forget_flags right before.
 void note_send(Team& team, int peer, MessageEnd end);
 void note_receive(Team& team, int peer, MessageEnd end);
 
 // MPI sends and receives of any size, whose waits throw PeerStopped when another rank leaves the case.
 class Requests {
   public:
-    // Those up to the first `await_all` go into the trail, if they carry payload.
+    // The transfers up to the first `await_all` go into the team's TransferLog, if they carry payload.
     explicit Requests(Team& team, bool payload = true) : team_(team), comm_(team.messages()), noting_(payload) {}
     // Hands whatever is still open to the team.
     ~Requests();

@@ -18,7 +18,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UsedTransport, transport, protocol)
 
 namespace {
 
-// The largest message through MPI of its sort, which stands for the others.
+// The largest message through MPI for one locality and memory kind. The evidence describes these.
 struct Example {
     int from = 0;
     int to = 0;
@@ -77,8 +77,8 @@ Findings gather_findings(Case& c, const PathRequest& request) {
 
 ucx::Side side_of(const Json& gathered, const MessageEnd& end) {
     const MemoryKind& kind = memory_kind(end.memory);
-    ucx::Side side{ucx::parse_tables(gathered.at("heard")), kind.on_device ? "cuda" : "host", end.flag,
-                   ucx::parse_tables(gathered.at("held"))};
+    ucx::Side side{ucx::parse_tables(gathered.at("printed")), kind.on_device ? "cuda" : "host", end.flag,
+                   ucx::parse_tables(gathered.at("cached"))};
     if (kind.other_ucx_type != nullptr &&
         std::ranges::count(side.tables, kind.other_ucx_type, &ucx::Table::local) > 0) {
         side.memory = kind.other_ucx_type;
@@ -112,8 +112,8 @@ std::vector<Json> gather_tables(Case& c, const Examples& examples) {
         examples, [&](const auto& entry) { return entry.second.from == c.rank() || entry.second.to == c.rank(); });
     Json own;
     if (involved) {
-        own = {{"heard", ucx::printed_tables()},
-               {"held", ucx::cached_tables()},
+        own = {{"printed", ucx::printed_tables()},
+               {"cached", ucx::cached_tables()},
                {"receives", c.team().transfer_log().receives}};
     }
     std::vector<Json> gathered;

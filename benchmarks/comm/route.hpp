@@ -4,7 +4,7 @@
 
 namespace gpupath {
 
-// Turns the trails of all ranks into the case's evidence, and warns of `host-staged`. Collective.
+// Turns the transfer logs of all ranks into the case's evidence, and warns of `host-staged`. Collective.
 void record_route(Case& c, const Path& path, const PathRequest& request);
 
 }  // namespace gpupath

@@ -40,12 +40,13 @@ struct Benchmark {
     Ranks ranks = min_ranks > 1 ? Ranks::pair : Ranks::one;
     bool listed = true;
 
-    // Sets axes that play no part in this combination to a fixed value, so that repeats can be dropped.
-    // Returns why the combination does not exist, or nothing.
+    // Sets axes that have no effect in this combination to a fixed value, so that duplicates can be dropped. Returns
+    // why the combination is invalid, or an empty string.
     std::string (*normalise)(Params&, int ranks) = [](Params&, int) { return std::string(); };
     // A case that does not fit, or that lacks its GPU, is skipped before it runs.
     Footprint (*footprint)(const Params&, int ranks, int rank) = [](const Params&, int, int) { return Footprint(); };
-    // Grows with the size as the time of an iteration does. With 0, no size is skipped for being too slow.
+    // Proportional to the time of an iteration, which is predicted from the previous size. With 0, no size is skipped
+    // for being too slow.
     double (*cost)(const Params&) = [](const Params&) { return 0.0; };
     void (*run)(Case&);
     // What Case::in_fresh_process runs, with no MPI and no CUDA context.

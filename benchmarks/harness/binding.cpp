@@ -81,7 +81,7 @@ Placement deserialise(const std::string& text) {
 
 void bind_before_mpi() {
     if (const int local_rank = launcher_local_rank(); local_rank >= 0) {
-        Placement unused;  // a problem is met again, and reported, in the survey
+        Placement unused;  // bind_and_gather meets any problem again, and reports it
         bind_gpu(unused, inventory(), local_rank);
     }
 }

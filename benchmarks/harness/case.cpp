@@ -101,7 +101,7 @@ void Case::report_total(const std::string& name, const Series& seconds, const Sc
 }
 
 void Case::report_pairs(const std::string& name, const std::vector<double>& seconds, const Scale& scale) {
-    // In order, millions are added quickly.
+    // Series keeps its medians sorted, so sorted input avoids moving millions of values.
     std::vector<double> sorted = seconds;
     std::ranges::sort(sorted);
     Series pairs;

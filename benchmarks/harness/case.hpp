@@ -34,26 +34,26 @@ class Case {
     void need_threads(int threads) const;
 
     Timing measure(const Measurement& measurement);
-    // The slowest of the ranks that kept time. The values of the others go to `per_rank`.
+    // Reports the slowest of the ranks that kept time. Every rank's value goes to `per_rank`.
     void report(const std::string& name, const Series& seconds, const Scale& scale);
-    // A rate whose amount is the sum over all ranks, in the time that the slowest took.
+    // Reports a rate: the amount summed over all ranks, divided by the slowest rank's time.
     void report_total(const std::string& name, const Series& seconds, const Scale& scale);
-    // For rank 0 alone: a time for each pair, with their median as the figure.
+    // Only rank 0 calls these. They report a time for each pair, with the median as the metric's value.
     void name_pairs(Pairs pairs) { result_.pairs = std::move(pairs); }
     void report_pairs(const std::string& name, const std::vector<double>& seconds, const Scale& scale);
     [[nodiscard]] const Summary& reported(const std::string& name) const;
-    // A figure that is worked out from other metrics' medians, as rank 0 gives it.
+    // Reports a figure that is computed from other metrics. Rank 0's value is recorded.
     void report_derived(const std::string& name, const std::string& unit, bool higher_is_better, double value,
                         Interval range);
-    // One with no interval, as rank 0 gives it. The statistic says what it is, such as a count.
+    // Reports a figure without a confidence interval. `statistic` says what it is, such as "count".
     void report_figure(const std::string& name, const std::string& unit, bool higher_is_better, double value,
                        const std::string& statistic);
-    // For a benchmark that keeps its own statistics, as rank 0 gives it.
+    // For a benchmark that computes its own statistics. Rank 0's metric is recorded.
     void report_metric(Metric metric) { result_.metrics.push_back(std::move(metric)); }
-    // Whether what is left of the budget holds this much more, or the case is always measured. Collective.
+    // Whether this many seconds still fit in the budget. Always true for a case of --always-measure. Collective.
     bool has_time_for(double seconds);
 
-    // Whether a median that is uncertain by this share of itself deserves the warning `noisy`.
+    // Whether this relative uncertainty of a median calls for the warning `noisy`.
     [[nodiscard]] bool is_noisy(double uncertainty) const;
 
     // Rank 0's evidence is recorded. A warning is recorded whichever rank gives it.

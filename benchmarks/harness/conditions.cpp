@@ -28,7 +28,7 @@ std::string other_processes(const World& world, int rank, const std::string& uui
     for (const int neighbour : world.on_node_of(rank)) {
         pids.erase(world.ranks[neighbour].pid);
     }
-    // A launcher that surveys the hardware shows up as a client of MPS.
+    // A launcher that queries the GPUs shows up as a client of MPS.
     pids.erase(getppid());
     std::vector<std::string> names;
     for (const int pid : pids) {

@@ -1,4 +1,4 @@
-// Circumstances that change what a figure means, and memory that a case would lack.
+// Warnings about conditions that affect a figure, and the check that a case fits in memory.
 #pragma once
 
 #include <string>
@@ -9,20 +9,21 @@
 
 namespace gpupath {
 
-// shared-core and lone-rank, and for a case on the GPU also busy-gpu and, once it has measured, shared-gpu. Collective.
+// Warns of shared-core and lone-rank. For a case on the GPU it also warns of busy-gpu and, after the case has measured,
+// of shared-gpu. Collective.
 void warn_of_conditions(Case& c, bool on_gpu);
-// A rank whose footprint needs a GPU counts for shared-gpu and throttled unless it says no here, as when it only pins
-// memory.
+// A rank whose footprint needs a GPU is assumed to work on it, which matters for the warnings shared-gpu and throttled.
+// One that does not, as when it only pins memory, passes false.
 inline void works_on_gpu(Case& c, bool works) { c.team().transfer_log().gpu_idle = !works; }
-// That several ranks work on the GPU of `rank`, or nothing. `working` has a flag for each rank.
+// The warning if several ranks work on the GPU of `rank`, or an empty string. `working` has a flag for each rank.
 std::string gpu_sharing(const World& world, int rank, const std::vector<int>& working);
 
 // Watches the rank's GPU from now to the end of the case.
 void warn_of_throttling(Case& c);
-// What held the clocks down between two readings that were `seconds` apart, or nothing.
+// What held the clocks down between two readings that were `seconds` apart, or an empty string.
 std::string throttling(const gpu::ThrottleCounters& before, const gpu::ThrottleCounters& after, double seconds);
 
-// Why the node or the GPU of `rank` cannot hold this case, or nothing.
+// Why the node or the GPU of `rank` cannot hold this case, or an empty string.
 std::string memory_problem(const Benchmark& benchmark, const Params& params, const World& world, int rank);
 
 }  // namespace gpupath

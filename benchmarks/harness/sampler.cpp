@@ -21,7 +21,7 @@ constexpr std::size_t most_samples_per_batch = 1000;
 constexpr std::size_t most_iterations_per_batch = 4096;
 constexpr double batch_seconds = 4e-3;
 constexpr double warm_up_seconds = 20e-3;
-// A first iteration that takes longer is slow in itself, and warm-up enough.
+// A first iteration that takes longer than this is not dominated by set-up, so it needs no further warm-up.
 constexpr double longest_set_up_seconds = 0.5;
 constexpr double seconds_to_stop_early = 40e-3;
 
@@ -129,7 +129,8 @@ class Sampler {
 
     void reshape() {
         const double iteration = std::max(progress_.iteration, 1e-9);
-        // As long as its preparation and check, so that half the time is spent measuring, if the budget allows.
+        // A batch lasts as long as its preparation and check, so that half the time is spent measuring, if the budget
+        // allows.
         const double batch = std::min(std::max(batch_seconds, progress_.untimed), budget_ / 20);
         const std::size_t most = std::min(work_.most_iterations, most_iterations_per_batch);
         const auto iterations = static_cast<std::size_t>(std::ceil(work_.least_sample_seconds / iteration));

@@ -65,10 +65,10 @@ struct Iteration {
 };
 
 struct Measurement {
-    // Makes fresh inputs and poisons the outputs.
+    // Makes new inputs, and poisons the outputs: fills them with values that the check rejects.
     std::function<void(const Batch&)> prepare;
     std::function<void(const Iteration&)> timed;
-    // Says what is wrong with the output of the last iteration, or nothing.
+    // Says what is wrong with the output of the last iteration, or an empty string.
     std::function<std::string(const Batch&)> check;
     // Changes one delivered byte, for --inject.
     std::function<void()> corrupt;
@@ -83,7 +83,7 @@ struct Measurement {
     std::size_t most_iterations = std::numeric_limits<std::size_t>::max();
     // An iteration may take much of the budget. If it does, there is no warm-up, and one sample is enough.
     bool may_be_slow = false;
-    // Whether `timed` heeds `Iteration::early`.
+    // Whether `timed` acts on `Iteration::early`.
     bool packs = false;
 };
 

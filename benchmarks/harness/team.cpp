@@ -12,7 +12,7 @@
 namespace gpupath {
 namespace {
 
-// Ranks that all skip a case meet within this time, and need no alarms.
+// Ranks that all skip a case reach the reduction within this time, so they send no stop messages.
 constexpr double seconds_before_stop_messages = 0.1;
 // A large job on a slow file system takes this long to start, however short --timeout is.
 constexpr double least_seconds_to_start = 300;

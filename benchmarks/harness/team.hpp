@@ -1,8 +1,8 @@
 // The ranks of a run, and how they leave a case together when one of them cannot go on.
 //
-// Every collective starts with the same reduction, which carries a flag. A rank that has to stop joins the
-// next reduction with the flag set, whichever that is. If the others do not come, because they are waiting
-// for its messages, it sends them an alarm. So every rank leaves at the same reduction, and none is left open.
+// Every collective starts with the same reduction, which carries a stop flag. A rank that has to stop joins the next
+// reduction with the flag set. If the others do not join, because they are waiting for its data, it sends each a stop
+// message. So every rank leaves at the same reduction, and no collective is left incomplete.
 #pragma once
 
 #include <mpi.h>
@@ -56,7 +56,7 @@ class Team {
         return messages_;
     }
     Watchdog& watchdog() { return *watchdog_; }
-    // Once it is surveyed.
+    // Called once the ranks' placements have been gathered.
     void place_in(const World& world) { world_ = &world; }
     [[nodiscard]] const World& world() const { return *world_; }
     // Of the current case.

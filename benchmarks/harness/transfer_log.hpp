@@ -1,4 +1,5 @@
-// What one rank did in one case. Exchanges note their part in their first, untimed, iteration.
+// The transfers that one rank made in one case, for the evidence. Exchanges log theirs in their first, untimed,
+// iteration.
 #pragma once
 
 #include <cstddef>

@@ -16,7 +16,7 @@ class Watchdog {
     Watchdog(int rank, double timeout_seconds);
 
     void beat() { beats_.fetch_add(1, std::memory_order_relaxed); }
-    // What to name in the last message.
+    // Sets the activity that the message names if the time runs out.
     void doing(std::string activity);
 
   private:

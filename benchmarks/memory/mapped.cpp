@@ -33,7 +33,7 @@ State& state() {
     return state;
 }
 
-// No driver promises that the two pointers show the same bytes, so it is tried.
+// No driver guarantees that the two pointers show the same bytes, so this tests both directions.
 void verify_mapping(const Mapper& mapper) {
     constexpr kernels::Slots all{.count = 1, .stride = 65536, .bytes = 65536};
     const Buffer mapped = mapper(all.bytes);

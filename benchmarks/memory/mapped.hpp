@@ -17,7 +17,7 @@ Mapper open_vulkan();
 
 // The first provider whose mapping passes a test in both directions. Throws a Skip if none does.
 std::string mapping_provider();
-// Opens a provider without the test, in a process whose parent has made it.
+// Opens a provider without testing it, in a process whose parent has done so.
 void open_mapping(const std::string& provider);
 void close_mapping();
 

@@ -134,7 +134,7 @@ Buffer map(const std::shared_ptr<VkDevice_T>& device, std::uint32_t memory_type,
     int descriptor = -1;
     check(get_descriptor(device.get(), &request, &descriptor), "vkGetMemoryFdKHR");
 
-    // A pair's second member is destroyed first, so CUDA lets go before Vulkan frees.
+    // A pair's second member is destroyed first, so CUDA releases the memory before Vulkan frees it.
     const gpu::Memory imported = gpu::runtime().import_memory(descriptor, allocation.allocationSize);
     return {.host = static_cast<std::byte*>(host),
             .device = imported.get(),

@@ -31,13 +31,13 @@ class Source {
     gpu::Stream stream_;
 };
 
-// Its `seed` is always that of the source that feeds it.
+// The receiving side. Its functions take the seed of the Source that sends to it.
 class Sink {
   public:
     Sink(const MemoryKind& kind, kernels::Slots slots);
 
     void poison(std::uint64_t seed);
-    // What is wrong, or nothing. Bytes between the messages must still be poison.
+    // What is wrong, or an empty string. Bytes between the messages must still be poison.
     std::string check(std::uint64_t seed);
     void corrupt() const;
     [[nodiscard]] Buffer slot(std::size_t index) const;

@@ -1,4 +1,5 @@
-// Known mistakes in how MPI is set up or launched. Each function gives the cause and the cure, or nothing.
+// Checks for known mistakes in how MPI is set up or launched. Each gives the cause and the cure, or is empty if all is
+// well.
 #pragma once
 
 #include <cstdint>
@@ -20,17 +21,17 @@ MaybeSkip device_pointer_problem(MpiUse use);
 // Why UCX takes no CUDA memory, given the value of UCX_TLS.
 SkipReason ucx_without_cuda(const std::string& transports);
 
-// Before MPI_Init, which would stop without saying which setting is at fault.
+// Detects settings with which UCX cannot start. It runs before MPI_Init, which would abort without naming the setting.
 std::string ucx_start_problem();
-// That UCX was asked for and another PML is in use.
+// Detects that UCX was asked for and another PML is in use.
 std::string pml_problem();
 
-// That the launcher started several processes, and each is alone in a world of its own.
+// Detects that the launcher started several processes, each as rank 0 of its own MPI_COMM_WORLD.
 std::string launcher_problem(int ranks, int ranks_needed);
-// That this may be so, where a batch script may as well have started one process on purpose.
+// The same as a warning, where a batch script may have started a single process on purpose.
 std::string launcher_warning(int ranks);
 
-// That so little memory may be locked that RDMA will fail or crawl.
+// Detects a limit on locked memory so low that RDMA will fail or be slow.
 std::string memlock_problem(double lockable_bytes, bool may_use_rdma);
 
 }  // namespace gpupath

@@ -41,7 +41,7 @@ Scheme LoopSpec::routes() const {
         return {"cpu", {&pageable_memory, &pageable_memory}, {&pageable_memory, &pageable_memory}};
     }
     Scheme routes = named(schemes(), scheme);
-    // So few outputs arrive in pinned memory soonest if the kernel stores them there.
+    // The outputs are few, so the kernel stores them straight into pinned memory, which is faster than a copy.
     if (scheme == "dmaph") {
         routes.output.gpu = routes.output.cpu;
     }

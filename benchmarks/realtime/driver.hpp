@@ -1,4 +1,4 @@
-// What turns the sensor's words into the actuator's.
+// A driver computes the actuator's outputs from the sensor's inputs, on the CPU or the GPU.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// Three ways of having a GPU answer each cycle: a launch, a graph, or a kernel that stays.
+// Three ways to run each cycle on a GPU: a kernel launch, a graph, or a persistent kernel.
 #include <algorithm>
 #include <array>
 #include <span>

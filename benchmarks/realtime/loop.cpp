@@ -35,7 +35,7 @@ Loop::Loop(const LoopSpec& spec, const Law& law, std::unique_ptr<Driver> driver,
       received_(pageable_memory.allocate(port_bytes(spec.rings.outputs))),
       cycles_(std::min(most_logged, most_log_bytes / received_.bytes)),
       outputs_(pageable_memory.allocate(cycles_.size() * received_.bytes)) {
-    // No page fault may wait for a cycle.
+    // Touches every page now, so that no cycle has a page fault.
     for (const Buffer& buffer : {samples_, received_, outputs_}) {
         std::memset(buffer.host, 0, buffer.bytes);
     }
@@ -174,7 +174,8 @@ std::span<const Cycle> Loop::run(const Turn& turn) {
         std::optional<RealTimeThread> real_time;
         // However one thread leaves, the other must not wait for it.
         const std::shared_ptr<void> leaving(nullptr, [this](void*) { over_ = true; });
-        // On isolated CPUs the actuator starts on this one, and must be gone before the sensor takes it for good.
+        // On isolated CPUs the actuator's thread starts on the sensor's CPU. It must move to its own before the sensor
+        // takes real-time priority there.
         while (thread == 0 && cpus_.size() > 1 && !placed && !over_) {
             std::this_thread::yield();
         }

@@ -1,6 +1,7 @@
 // The control loop: a sensor writes, a driver responds, an actuator reads.
 //
-// It runs in turns. A turn only logs its cycles, in memory of a fixed size; they are checked when it is over.
+// It runs in turns. A turn is a run of consecutive cycles, which are logged in memory of a fixed size and checked
+// afterwards.
 #pragma once
 
 #include <atomic>
@@ -25,7 +26,7 @@ struct Cycle {
 struct Turn {
     Nanoseconds period = 0;  // 0 is back to back
     std::size_t cycles = 0;
-    // A turn that is late goes on up to this many, or its end would cut off the cycles that a stall delays.
+    // While its cycles are late, a turn continues up to this many, so that it includes all cycles that a stall delays.
     std::size_t most_cycles = 0;
     // It ends at once after more misses than this.
     std::size_t most_misses = std::numeric_limits<std::size_t>::max();
@@ -36,7 +37,8 @@ struct Turn {
 
 class Loop {
   public:
-    // The sensor and the actuator are one thread or two, on these CPUs. With none it is one, and asks for nothing.
+    // The sensor and the actuator are one thread or two, on these CPUs. With no CPUs they are one thread, which is
+    // neither pinned nor given a priority.
     Loop(const LoopSpec& spec, const Law& law, std::unique_ptr<Driver> driver, std::uint64_t seed,
          std::vector<int> cpus = {});
     ~Loop();
@@ -50,11 +52,12 @@ class Loop {
 
     // The cycles are valid until the next turn.
     std::span<const Cycle> run(const Turn& turn);
-    // What is wrong with the outputs of the last turn, or nothing.
+    // What is wrong with the outputs of the last turn, or an empty string.
     [[nodiscard]] std::string check() const;
-    // Both, and throws if anything is wrong.
+    // `run` and then `check`. Throws if the outputs are wrong.
     std::span<const Cycle> run_checked(const Turn& turn);
-    // How long the field had moved on when the actuator had this cycle's outputs, judged by their phase.
+    // The cycle's latency as the phase of its outputs shows it: how far the field had rotated when the actuator had
+    // them.
     [[nodiscard]] double delay_by_phase(const Cycle& cycle) const;
 
     // A turn on one thread, for Case::measure.

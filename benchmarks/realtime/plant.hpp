@@ -1,4 +1,4 @@
-// What the control loop controls, and by which law.
+// The simulated plant, a rotating field, and the control law for it.
 #pragma once
 
 #include <cstdint>

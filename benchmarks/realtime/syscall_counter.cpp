@@ -157,8 +157,8 @@ void count_syscalls(const std::function<void(SyscallCounter&)>& work) {
     });
     wait_until([&] { return trace.thread != 0; });
     Ending ending = run_tracer(trace);
-    // Yama wants a process to name who may trace it. Only on refusal, since this replaces the wider leave that an
-    // MPI may have given for its single-copy transfers.
+    // Yama requires a process to name its tracer. This is done only after a refusal, since it replaces the wider
+    // permission that MPI may have set for its single-copy transfers.
     if (ending == Ending::refused && prctl(PR_SET_PTRACER, getpid()) == 0) {
         ending = run_tracer(trace);
     }

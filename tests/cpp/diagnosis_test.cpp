@@ -43,7 +43,7 @@ World two_gpus() {
 
 }  // namespace
 
-TEST_CASE("a message follows the row of its size, memory and manner") {
+TEST_CASE("a message follows the row of its size, memory and flag") {
     CHECK(route("cuda", "cuda", 4874, OperationFlag::fast_completion).protocol == "eager copy-in copy-out");
     CHECK(route("cuda", "cuda", 4874, OperationFlag::fast_completion).through_host_buffer);
     const ucx::Choice large = route("cuda", "cuda", 4 << 20, OperationFlag::multi);

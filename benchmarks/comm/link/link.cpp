@@ -8,7 +8,7 @@ namespace gpupath {
 namespace {
 
 constexpr unsigned polls_between_stop_checks = 4096;
-// Alarms and interruptions do not wake a sleeper.
+// Stop messages and `interrupt` do not wake a sleeping thread, so it sleeps only briefly.
 constexpr double longest_sleep_seconds = 0.01;
 constexpr std::uint32_t handshake_tag = 1U << 16;
 
@@ -33,7 +33,7 @@ struct Link::Shared {
 Link::Link(Team& team, const std::vector<int>& peers, const std::string& device)
     : team_(team), shared_(std::make_shared<Shared>(device)), worker_(shared_->worker.get()) {
     team.abandoned().memory.push_back(shared_);
-    // An alarm that goes unread must not reach the next case.
+    // Marks the communicator as used, so that an unread stop message cannot reach the next case.
     team.messages();
     const std::vector<std::string> addresses = team.gather(worker_->address());
 

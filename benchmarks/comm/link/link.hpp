@@ -18,7 +18,7 @@ namespace gpupath {
 class Case;
 using ucx::TransferId;
 
-// The largest transfer of a sort on a link, which stands for the others in the evidence.
+// The largest read, send or receive on a link. The evidence describes this one.
 struct LargestTransfer {
     std::size_t bytes = 0;
     int peer = 0;
@@ -71,8 +71,9 @@ class Link {
     void wait(TransferId id, Idle idle = Idle::spin);
     void wait_until(const std::function<bool()>& ready, Idle idle = Idle::spin);
 
-    // The one call that is safe while another thread uses the link. Only the main thread hears alarms, so it calls
-    // Team::throw_if_peer_stopped while it waits for that thread, and this before it joins it on the way out.
+    // The only call that is safe while another thread uses the link. Only the main thread receives stop messages. So it
+    // calls Team::throw_if_peer_stopped while it waits for the other thread, and calls this before it joins that thread
+    // after an error.
     void interrupt() { interrupted_ = true; }
 
   private:

@@ -1,4 +1,4 @@
-// Which way the bytes of a Link went, from UCX's own protocol tables.
+// Finds the transport and protocol of a Link's transfers in UCX's protocol tables.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -93,7 +93,7 @@ void record_links(Case& c, const std::vector<Link*>& links) {
     for (Link* link : links) {
         const Team::Values largest =
             c.team().maximum({static_cast<double>(link->read_.bytes), static_cast<double>(link->sent_.bytes)});
-        // Messages beside larger reads only steer them.
+        // If the reads are larger, the messages are only control traffic.
         if (largest[1] > largest[0]) {
             add_message(c, own, *link->worker_, link->sent_, link->received_, static_cast<std::size_t>(largest[1]));
         } else if (link->read_.bytes > 0) {

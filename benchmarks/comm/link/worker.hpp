@@ -10,7 +10,7 @@
 
 namespace gpupath::ucx {
 
-// Stands for a transfer. The default stands for one that is done.
+// Identifies a transfer. The default value counts as complete.
 enum class TransferId : std::uint64_t {};
 
 // For one thread at a time. Each call throws on an error, naming the UCX function. The buffer of a transfer is kept
@@ -42,7 +42,7 @@ class Worker {
     [[nodiscard]] virtual bool done(TransferId) const = 0;
     // Uses no CPU until there is something for `progress`, or the time is up.
     virtual void sleep(double seconds) = 0;
-    // Gives up the open receives, and lets other open transfers end if they do so soon. Never throws.
+    // Cancels the open receives, and gives other open transfers a short time to end. Never throws.
     virtual void end_transfers() noexcept = 0;
 
     // The protocol tables that UCX has printed for this worker, and those that it holds, as in intercept.hpp.

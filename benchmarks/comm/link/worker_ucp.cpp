@@ -397,7 +397,7 @@ class UcpWorker final : public Worker {
     std::string printed_tables_;
     std::shared_ptr<ucp_context> context_;
     std::vector<Registered> registered_;
-    std::vector<Open> open_;  // by ticket
+    std::vector<Open> open_;  // sorted by id
     std::shared_ptr<ucp_worker> worker_;
     std::vector<ucp_ep_h> peers_;
     std::vector<Region> regions_;

@@ -138,7 +138,8 @@ class DescribedExchange final : public Exchange {
             check_mpi(MPI_Startall(static_cast<int>(requests_.size()), requests_.data()), "MPI_Startall");
         }
         if (std::exchange(noting_, false)) {
-            // One call stands for all here, and only this PML gives UCX every message.
+            // The flag of the latest call is logged for all messages. That is valid only with this PML, which passes
+            // every message to UCX.
             if (selected_pml() != "ucx") {
                 ucx::forget_flags();
             }
@@ -157,8 +158,8 @@ class DescribedExchange final : public Exchange {
     }
 
   private:
-    // Open MPI delivers several messages from one neighbour in order, and MVAPICH in reverse. So each send first
-    // carries its place among those to its peer, and the receives are put where they will be served.
+    // Open MPI delivers several messages from one neighbour in order, and MVAPICH in reverse. So a first exchange sends
+    // each message's index among those to its peer, and the receives are reordered to match.
     void match_repeated_neighbours() {
         std::vector<int> places(sends_.size());
         for (int i = 0; i < sends_.size(); ++i) {

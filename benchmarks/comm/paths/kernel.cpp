@@ -17,12 +17,12 @@ using kernels::Halt;
 // No kernel may wait for ever, since nothing else could end it.
 constexpr std::uint64_t timeout_seconds = 30;
 
-// The word that ends every wait in this process's kernels.
+// A flag in pinned memory that ends every wait in this process's kernels.
 class KernelTimeout final : public gpu::StreamTimeout {
   public:
     explicit KernelTimeout(Team& team) : team_(team) { *word() = Halt::no; }
 
-    // One for all that exist at a time, since they may share a stream.
+    // All exchanges that exist at a time share one, since they may share a stream.
     static std::shared_ptr<KernelTimeout> shared(Team& team) {
         static std::weak_ptr<KernelTimeout> current;
         std::shared_ptr<KernelTimeout> timeout = current.lock();

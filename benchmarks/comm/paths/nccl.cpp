@@ -13,12 +13,13 @@
 namespace gpupath {
 namespace {
 
-// It takes seconds to make, so it lasts until a case is given up with work under way.
+// Creating it takes seconds, so the cases share it. It is closed when a case is abandoned with work in progress.
 std::unique_ptr<gpu::Nccl> communicator;
 
 void close_nccl() { communicator.reset(); }
 
-// A rank that leaves the case breaks its connections first, and has the better reason if its alarm follows.
+// A rank that leaves the case breaks its connections first. After an NCCL error, the others wait this long for its stop
+// message, so that its reason is reported and not their error.
 constexpr double seconds_for_stop_message = 3;
 
 class NcclTimeout final : public gpu::StreamTimeout {

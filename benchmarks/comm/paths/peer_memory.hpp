@@ -11,8 +11,9 @@ namespace gpupath {
 // The far ends of some messages within a node, mapped into this process.
 class PeerMemory {
   public:
-    // Meets the peers, who do the same. A receive's far end is mapped only if its own is not `device` memory.
-    // This rank's ends then last until every rank has left the case, and so has unmapped them.
+    // Exchanges IPC handles with the peers, who construct theirs at the same time. A receive's far end is mapped only
+    // if its own end cannot be shared. This rank's buffers then stay allocated until every rank has left the case and
+    // unmapped them.
     PeerMemory(Team& team, const Messages& messages);
     // Waits for the GPU before it unmaps them.
     ~PeerMemory();

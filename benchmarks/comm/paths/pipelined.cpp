@@ -72,7 +72,7 @@ class Pipelined final : public Exchange {
         }
         while (sent_ < sends_.size()) {
             send_next(stream);
-            // A look for an alarm also lets MPI move the sends along.
+            // Polling for a stop message also lets MPI make progress on the sends.
             if (copied_in_ == receives_.size()) {
                 team_.throw_if_peer_stopped();
             } else if (requests_.arrived(receives_[copied_in_].mark)) {

@@ -25,7 +25,7 @@ struct Transfer {
     Buffer network;  // what MPI is given
     std::optional<gpu::Event> copied = {};
     std::size_t mark = 0;
-    bool repeat = false;  // the leg before has staged these bytes, for another peer
+    bool repeat = false;  // the previous transfer has staged these bytes, for another peer
 
     [[nodiscard]] bool staged() const { return message.buffer.kind->on_device && !repeat; }
     [[nodiscard]] bool has_two_buffers() const { return network.host != pinned.host && !repeat; }

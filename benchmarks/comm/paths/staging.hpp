@@ -18,8 +18,8 @@ inline bool repeats(const Message& send, const Message& before) {
            send.buffer.bytes == before.buffer.bytes;
 }
 
-// Where an exchange's copies in its second direction go. Behind the others on one stream, they would leave half of
-// PCIe idle. A stream of their own costs an event and a wait, so it has to be asked for.
+// An optional stream for an exchange's copies to the GPU. On one stream they would wait behind the copies from the GPU,
+// and leave one direction of PCIe idle. A second stream costs an event and a wait, so it is off until `enable`.
 class SecondStream {
   public:
     void enable() { earlier_work_.emplace(); }

@@ -38,7 +38,7 @@ struct Inventory {
 
 // Never throws, and creates no context.
 Inventory discover();
-// The CUDA version of this build, or nothing.
+// The CUDA version of this build, or an empty string.
 std::string toolkit_version();
 
 using Memory = std::shared_ptr<std::byte>;
@@ -78,7 +78,7 @@ class Runtime {
     virtual Memory import_from_process(const IpcHandle&) = 0;
 
     virtual OwnedStream create_stream() = 0;
-    // Its kernels go ahead of the waiting blocks of others.
+    // A stream of the highest priority, whose blocks are scheduled before those of other streams.
     virtual OwnedStream create_urgent_stream() = 0;
     virtual OwnedEvent create_event() = 0;
     // A thread that waits for it sleeps, where it would otherwise spin.

@@ -6,14 +6,14 @@
 
 namespace gpupath::gpu {
 
-// Looks after work on a stream that waits for other ranks, and so might never end.
+// Guards a wait for GPU work that depends on other ranks, and so would never end if one of them stopped.
 class StreamTimeout {
   public:
     virtual ~StreamTimeout() = default;
 
-    // Called now and then during a wait. It ends the work and throws if the other ranks will not come.
+    // Called periodically during a wait. If another rank has stopped, it cancels the work and throws.
     virtual void while_waiting() = 0;
-    // Throws if the work was given up.
+    // Throws if the work timed out or failed.
     virtual void after_waiting() = 0;
 };
 

@@ -1,8 +1,8 @@
-// Watches what UCX does inside MPI, by standing in front of the three functions in intercept.symbols.
+// Observes which protocols UCX uses inside MPI, by interposing the three functions in intercept.symbols.
 //
-// With UCX_PROTO_INFO=y, UCX prints a table of protocols by size whenever it first meets a kind of transfer, which is
-// in a case's untimed iteration. Which table applies also depends on a flag that MPI passes with each message.
-// Noting that flag is all that happens in a timed iteration.
+// With UCX_PROTO_INFO=y, UCX prints a table of protocols by size when it first sees a kind of transfer, which is in a
+// case's untimed iteration. Which table applies also depends on a flag that MPI passes with each message. Storing that
+// flag is all that happens in a timed iteration.
 #pragma once
 
 #include <cstdio>
@@ -13,7 +13,8 @@
 
 namespace gpupath::ucx {
 
-// Asks for the tables, if it lives while MPI starts. A user's own UCX_PROTO_INFO is left alone, and still printed.
+// Sets UCX_PROTO_INFO while it exists, which must include MPI_Init. A user's own setting is left alone, and the tables
+// are then still printed.
 class ProtocolInfoRequest {
   public:
     ProtocolInfoRequest();
@@ -22,7 +23,7 @@ class ProtocolInfoRequest {
     ProtocolInfoRequest& operator=(const ProtocolInfoRequest&) = delete;
 };
 
-// While it lives, the tables that this thread makes UCX print go to `tables`, and are not taken for MPI's.
+// While it exists, the tables that UCX prints on this thread go to `tables`, and are not mistaken for MPI's.
 class TableCapture {
   public:
     explicit TableCapture(std::string& tables);
@@ -36,10 +37,11 @@ std::string printed(const std::function<void(std::FILE*)>& print);
 
 // The tables that UCX has printed so far.
 std::string printed_tables();
-// Its tables for large messages, among them those that it first made for an estimate, and so never prints.
+// The tables for large messages that UCX has cached. They include those that it built only for an estimate, and so
+// never prints.
 std::string cached_tables();
 
-// Forgetting before an MPI call shows whether that call went through UCX at all.
+// Called before an MPI call, so that the flag afterwards shows whether that call went through UCX.
 void forget_flags();
 OperationFlag latest_send_flag();
 OperationFlag latest_receive_flag();

@@ -1,4 +1,4 @@
-// Questions for the UCX that MPI uses. Building needs no UCX.
+// Queries the UCX library that MPI uses. It is found at run time, so building needs no UCX.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@ namespace gpupath::ucx {
 
 // A function of that UCX, or null.
 void* function(const char* name);
-// Whether there is one, after loading the node's own if MPI has none.
+// Whether a UCX library is available. Loads the node's own if MPI has none.
 bool load();
 // Empty if this MPI has none.
 std::string version();

@@ -18,7 +18,7 @@ using Text = std::string_view;
 
 bool has(Text text, Text part) { return text.find(part) != Text::npos; }
 
-// What follows the first `mark`, or nothing.
+// What follows the first `mark`, or an empty string.
 Text after(Text text, Text mark) { return has(text, mark) ? text.substr(text.find(mark) + mark.size()) : Text{}; }
 
 Text first_word(Text text) { return text.substr(0, text.find_first_of(" /[,")); }

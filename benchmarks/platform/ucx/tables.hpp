@@ -9,8 +9,8 @@
 
 namespace gpupath::ucx {
 
-// What MPI tells UCX to favour. Open MPI marks a blocking send as fast_completion. No table is for a
-// message that was not seen going to UCX.
+// The UCP_OP_ATTR_FLAG that MPI passes with a message. Open MPI marks a blocking send as fast_completion. `unseen` is
+// for a message that did not reach UCX, and matches no table.
 enum class OperationFlag : std::uint8_t { unseen, plain, fast_completion, multi };
 
 struct Row {
@@ -32,7 +32,7 @@ struct Table {
     std::vector<Row> rows = {};
 };
 
-// Reads the forms of UCX 1.20 and 1.22, and passes over all that it does not know.
+// Reads the formats of UCX 1.20 and 1.22, and ignores lines that it does not know.
 std::vector<Table> parse_tables(const std::string& text);
 
 struct Side {

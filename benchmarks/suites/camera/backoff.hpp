@@ -13,10 +13,11 @@ inline double thread_cpu_seconds() {
     return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
 }
 
-// How both ends wait. They poll while the stream is busy, which is quickest, and sleep once it is not.
+// How the client and the server wait: they poll while the stream is busy, which is fastest, and sleep once it is idle.
 class Backoff {
   public:
-    // After each turn of a loop. `longest` is the time to the next thing that would wake no sleeper.
+    // Called after each pass of a polling loop. `longest` is the time to the next event that would not wake the
+    // sleeper.
     template <class Sleeper>
     void after(bool busy, Sleeper& sleeper, double longest) {
         if (busy) {

@@ -17,9 +17,9 @@ namespace {
 constexpr double bandwidth_share = 0.7;
 constexpr double latency_share = 0.2;
 constexpr double memcpy_share = 0.1;
-// Sampling never stops early with fewer, so a tenth of --volume in each gives all of it.
+// Sampling takes at least this many batches unless the budget ends, so each batch pulls a tenth of --volume.
 constexpr std::size_t least_batches = 10;
-// With those of the warm-up.
+// Including the warm-up's batches.
 constexpr double batches_in_budget = 14;
 constexpr double never = std::numeric_limits<double>::infinity();
 
@@ -161,7 +161,7 @@ void measure_bandwidth(Case& c, Stream& stream) {
     c.evidence("bytes_per_client", static_cast<std::int64_t>(bytes) * static_cast<std::int64_t>(timing.batches));
     report_usage(c, stream, total, frames);
 
-    // The ring can hide that for as long as a sample lasts, so that nothing is dropped.
+    // A client can be too slow without dropping a frame, since the ring absorbs its lag for as long as a sample lasts.
     if (const auto period = static_cast<double>(c.params().number("period")); period > 0) {
         const double needed = static_cast<double>(stream.layout().frame_bytes()) / period / 1e3;
         if (c.reported("bandwidth").ci95.high < 0.98 * needed) {
@@ -179,7 +179,7 @@ void measure_latency(Case& c, Stream& stream) {
         if (iteration.index == 0) {
             stream.start_camera();
         }
-        // Or the same frame would be read again, from the client's cache.
+        // Waits for a new frame. Otherwise the same one would be read again, from the client's cache.
         if (stream.client() != nullptr) {
             std::this_thread::sleep_for(std::chrono::microseconds(c.params().number("period")));
         }

@@ -116,7 +116,7 @@ class RmaChannel final : public Channel {
         return {ring_.read(0, word), word};
     }
 
-    // Looks again if the word itself was torn.
+    // Reads again if the state word itself was torn.
     std::optional<State> seen(StateRead& latest) {
         while (link_.done(latest.read)) {
             if (const std::optional<State> state = State::of(*latest.word.as<std::uint64_t>())) {

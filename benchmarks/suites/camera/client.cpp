@@ -40,7 +40,7 @@ Client::Client(Link& link, const Layout& layout, const MemoryKind& memory, const
 
 Client::Place& Client::place_for(bool final) {
     Place& apart = places_.back();
-    // If its frame is torn, one is still missing, and the fetch that makes up for that is final again.
+    // The last frame goes to a place of its own. If it is torn, the fetch that replaces it goes there again.
     return final && !apart.good_frame ? apart : places_[turn_ % (places_.size() - 1)];
 }
 

@@ -34,7 +34,7 @@ class Client {
     Usage pull(Channel& channel, std::size_t frames, Start start, bool last);
 
     void poison();
-    // Every pixel of every good frame that is still here. Says what is wrong, or nothing.
+    // Every pixel of every good frame that is still here. Says what is wrong, or an empty string.
     [[nodiscard]] std::string check() const;
     void corrupt() const;
 

@@ -101,7 +101,8 @@ std::optional<Announcement> Announcement::parse(const std::string& text) {
 }
 
 std::vector<double> serve_external(const Params& params, const std::vector<std::string>& arguments) {
-    // That signal comes when the starting thread ends, and TANGO's threads come and go.
+    // The parent-death signal is sent when the thread that started this process ends, and TANGO's threads are
+    // short-lived.
     prctl(PR_SET_PDEATHSIG, 0);
     const Layout layout{params.size("frame"), params.size("slots"), std::stoull(arguments.at(1))};
     const Buffer ring = map_file(std::stoi(arguments.at(0)), layout.bytes());
@@ -120,7 +121,7 @@ std::vector<double> serve_external(const Params& params, const std::vector<std::
         fmt::print("without {}\n", error.what());
     }
     static_cast<void>(std::fflush(stdout));
-    // Nobody reads on, and UCX's messages would fill the pipe.
+    // The parent stops reading here, and UCX's messages would fill the pipe.
     dup2(STDERR_FILENO, STDOUT_FILENO);
 
     if (!worker) {

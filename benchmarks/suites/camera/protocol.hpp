@@ -18,7 +18,8 @@ struct Outcome {
     std::uint64_t whole;
 };
 
-// For a free-running camera outside the job. It lapses, so that a client that dies leaves no slow camera behind.
+// Sets the period of a free-running camera outside the job. It expires, so that a client that dies does not leave the
+// camera slow.
 struct Pace {
     double period_seconds;
     double lasts_seconds;

@@ -101,7 +101,7 @@ void Camera::make_frame() {
     publish({++made_, false});
 }
 
-// No pixel may pass the word, in either direction.
+// The fences keep stores of pixels from being reordered across the store of the state word.
 void Camera::publish(State state) {
     std::atomic_ref(*ring_.as<std::uint64_t>()).store(state.word(), std::memory_order_release);
     std::atomic_thread_fence(std::memory_order_release);

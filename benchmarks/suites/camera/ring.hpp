@@ -32,7 +32,7 @@ struct Layout {
 // A fixed gradient, with the frame's number in the first 8 pixels and its own noise in the middle sixteenth.
 void draw(const Layout& layout, std::uint64_t frame, std::byte* pixels);
 
-// How far the camera is.
+// The camera's progress.
 struct State {
     std::uint64_t made = 0;  // whole frames
     bool writing = false;    // the next one
@@ -41,7 +41,7 @@ struct State {
     [[nodiscard]] std::uint64_t word() const;
     static std::optional<State> of(std::uint64_t word);
 
-    // For a state that was read after the frame: whether the camera had not yet come round to its slot.
+    // For a state that was read after the frame: whether the camera had not yet begun to overwrite the frame's slot.
     [[nodiscard]] bool left_intact(std::uint64_t frame, const Layout& layout) const {
         return made + (writing ? 1 : 0) <= frame + layout.slots;
     }

@@ -21,7 +21,7 @@ class Server {
         double making_seconds = 0;
         std::uint64_t frames = 0;
 
-        // How the camera held the figures back, or nothing. With a period of 0 its rate is not judged.
+        // How the camera held the figures back, or an empty string. With a period of 0 its rate is not judged.
         [[nodiscard]] std::string slowness(double period_us, bool by_request) const;
     };
 

@@ -1,4 +1,4 @@
-// What the turns of one loop come to.
+// The statistics of one loop's cycles, over all its turns.
 #pragma once
 
 #include <span>

@@ -69,14 +69,14 @@ std::function<Step()> copy_zeros(Case& c) {
             const ssize_t count = checked(read(*zeros, buffer.data(), block), "the io load's read");
             const ssize_t written =
                 checked(pwrite(*file, buffer.data(), count, done++ % blocks * block), "the io load's write");
-            // Or the device, and its interrupts, would have no part in it.
+            // Without a sync, the load would never reach the device or raise its interrupts.
             checked(fdatasync(*file), "the io load's sync");
             return static_cast<double>(written) / 1e9;
         };
     };
 }
 
-// A socket on loopback that is connected to itself, so that it hears no other.
+// A loopback socket that is connected to itself, so that it receives from no other.
 Step flood_loopback() {
     const auto socket = owned(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "the net load's socket");
     sockaddr_in address{.sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};

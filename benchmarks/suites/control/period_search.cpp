@@ -9,7 +9,7 @@ namespace {
 
 using realtime::Nanoseconds;
 
-// A trial has so many cycles that the rate allows at least these misses.
+// A trial has enough cycles for the miss rate to allow at least this many misses.
 constexpr double least_allowed = 20;
 
 // Nothing if the time ran out.

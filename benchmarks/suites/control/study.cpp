@@ -160,7 +160,8 @@ class Study {
                                   .fault = fault});
             latencies.add_turn(cycles);
             phase.add_turn(loop_, cycles);
-            // With no period to pace it, the idle loop has to take as long, in order to meet as many disturbances.
+            // With no period, the idle loop is padded to take as long as the real one, so that it is exposed to as many
+            // disturbances.
             hold_ = period_ == 0 ? std::max<Nanoseconds>(median_latency(cycles) - idle_latency_, 0) : 0;
             if (const std::size_t owed = latencies.all().count(); owed > noise.all().count()) {
                 const std::size_t most = asked == 0 ? idle_.capacity() : asked - noise.all().count();

@@ -9,7 +9,7 @@
 
 namespace gpupath::fanout {
 
-// Whom a rank gets its updates from, and whom it gives them to.
+// The rank that this one receives its updates from, and the ranks that it sends them to.
 struct Branch {
     // In a broadcast the master sends each update once, and every replica passes it on to at most two more.
     Branch(bool broadcast, int ranks, int rank);

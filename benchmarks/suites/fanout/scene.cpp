@@ -13,7 +13,7 @@ namespace {
 
 // Far above a float's rounding, so that every frame changes every vertex that it touches.
 constexpr float depth = 1.0F / 256;
-// The tool glides by its own width in this many frames. So each frame leaves a trace that no later one covers.
+// The tool moves by its own width in this many frames, so each frame changes some vertices that no later frame does.
 constexpr std::size_t frames_to_cross = 16;
 
 kernels::Stroke stroke_of(std::uint64_t seed, std::uint32_t frame, std::size_t changed, std::size_t vertices) {

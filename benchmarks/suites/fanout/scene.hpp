@@ -15,7 +15,7 @@ struct Fingerprint {
     std::uint64_t digest;
 };
 
-// How a replica differs from its master, or from the frames that it should have had. Or nothing.
+// How a replica differs from its master, or from the frames that it should have had. Otherwise empty.
 std::string difference(const Fingerprint& replica, const Fingerprint& master, std::uint64_t frames);
 
 constexpr std::size_t update_bytes(std::size_t changed) {

@@ -58,7 +58,7 @@ class Reference {
   public:
     Reference(const MemoryKind& kind, const kernels::Block& block);
 
-    // What is wrong with `result` as the outcome of `steps` steps from the seed's values, or nothing.
+    // What is wrong with `result` as the outcome of `steps` steps from the seed's values, or an empty string.
     std::string check(Fields& result, std::uint64_t seed, std::size_t steps);
     // Likewise with its ghost cells as the neighbours' first values. A step's rounding could hide a wrong low bit.
     std::string check_ghosts(Fields& result, const std::vector<Neighbour>& neighbours, std::uint64_t seed);

@@ -79,7 +79,8 @@ void Ghosts::pack(int side, gpu::Stream& stream, bool beside_other_work) {
     void* field = fields_.copy(side).data();
     if (fused_ != nullptr) {
         auto [endpoint, handle] = fused_->launch(stream, 1);
-        // Its blocks hold their places while they wait for the neighbours.
+        // Its blocks occupy multiprocessors while they wait for the neighbours, so it gets fewer when other kernels run
+        // too.
         endpoint.most_blocks = beside_other_work ? (endpoint.most_blocks + 3) / 4 : endpoint.most_blocks;
         kernels::cuda_exchange_faces(field, fields_.block(), sent_to_peers_, received_, endpoint, handle);
     } else if (sent_.count > 0) {

@@ -1,4 +1,4 @@
-// The paper's eight phases, from a process that has never touched the GPU to one that has let go of it.
+// The eight phases of Kato et al., timed in a new process from CUDA's start to its shutdown.
 #include <array>
 #include <numeric>
 
@@ -11,7 +11,7 @@ namespace {
 
 enum ColdPhase : std::uint8_t { init = phase_count, mem_alloc, close, provider_init, cold_phase_count };
 
-// Why no cold start is possible, or nothing.
+// Why no cold start is possible, or an empty string.
 std::string one_cold_start(Case& c, const Spec& spec, Fault fault, std::vector<double>& seconds) try {
     const auto provider = spec.scheme->input.cpu->provider;
     seconds = c.in_fresh_process({std::to_string(c.gpu_index()), provider != nullptr ? provider() : "none",

@@ -210,7 +210,7 @@ std::string normalise_inversion(Params& params) {
     if (!scheme.starts_with("hd") && (scheme != "none" || kernel != "lapack")) {
         return "cuSOLVER inverts with --scheme hd or hd-pinned";
     }
-    // Last, since the first defaults of both are refused, and would hide the causes above.
+    // Checked last, since the first defaults of both axes are invalid here, and this message would hide the ones above.
     if (params.word("type") == "int32" || (kernel != "cusolver" && kernel != "lapack")) {
         return "an inverse needs --type float32 or float64, and --kernel cusolver or lapack";
     }

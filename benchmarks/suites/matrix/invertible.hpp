@@ -20,7 +20,7 @@ struct Invertible {
 
     // The largest element of A X r - r for a random r, in units of the type's epsilon. Infinite for a NaN.
     [[nodiscard]] double residual(const std::byte* x) const;
-    // What is wrong with an inverse that leaves this residual, or nothing.
+    // What is wrong with an inverse that leaves this residual, or an empty string.
     [[nodiscard]] std::string check_residual(double residual) const;
 };
 

@@ -112,7 +112,7 @@ void run(Case& c) {
     }
 }
 
-// These values are among the defaults, or the choices, for the sake of --op invert.
+// These values exist only for --op invert.
 std::string only_for_inverting(const Params& params) {
     const std::string& kernel = params.word("kernel");
     const bool meant = kernel == "cusolver" || kernel == "lapack" || params.word("type") == "float64" ||

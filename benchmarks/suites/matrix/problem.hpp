@@ -20,7 +20,7 @@ struct Problem {
     [[nodiscard]] kernels::Sequence a() const;
     [[nodiscard]] kernels::Sequence b() const;
 
-    // What is wrong with the n x n result `c`, or nothing. Large products are checked by Freivalds' method.
+    // What is wrong with the n x n result `c`, or an empty string. Large products are checked by Freivalds' method.
     [[nodiscard]] std::string check(const std::uint32_t* c) const;
 };
 

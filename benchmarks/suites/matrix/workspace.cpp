@@ -3,7 +3,7 @@
 namespace gpupath::matrix {
 namespace {
 
-// Threads meet at the ends of cache lines.
+// The work is split between threads at cache-line boundaries.
 constexpr std::size_t words_per_line = 16;
 
 Route kernel_side(Route route) { return {route.gpu, route.gpu}; }

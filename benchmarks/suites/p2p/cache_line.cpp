@@ -15,7 +15,7 @@
 namespace gpupath::p2p {
 namespace {
 
-// A line's time depends on the slice of the cache that holds it, so many take turns.
+// The time depends on which slice of the cache holds the line, so several lines are used in turn.
 constexpr std::uint64_t lines = 32;
 constexpr std::uint64_t trips_per_line = 4;
 constexpr std::uint64_t trips = lines * trips_per_line;
@@ -78,7 +78,8 @@ void CacheLine::sample() {
     }
     const Clock::time_point start = Clock::now();
     Clock::time_point met = start;
-    // Odd on the way there and even on the way back. No value comes twice, so a sample given up leaves no trace.
+    // The counter is odd on the way there and even on the way back. No value repeats, so an abandoned sample cannot
+    // affect the next.
     std::uint64_t turn = 2 * trips * samples_++ + 1;
     for (std::uint64_t trip = 0; trip < trips; ++trip, turn += 2) {
         std::atomic<std::uint64_t>& line = page_->all[trip / trips_per_line].turn;

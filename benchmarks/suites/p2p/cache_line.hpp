@@ -15,7 +15,8 @@ class CacheLine {
     // Between rank 0 and `peer`. Collective.
     CacheLine(Team& team, int peer);
 
-    // All ranks call it at the same points, each after a barrier. It gives up on a rank that has no CPU just then.
+    // All ranks call it at the same points, each after a barrier. The sample is dropped if the other rank is not
+    // running just then.
     void sample();
     // On rank 0: the samples' times of one way, sorted. None if most were given up.
     [[nodiscard]] std::vector<double> seconds() const;

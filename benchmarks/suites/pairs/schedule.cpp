@@ -3,7 +3,8 @@
 namespace gpupath::pairs {
 namespace {
 
-// An odd number of members sit in a circle, and with an even number the last sits in its middle.
+// The circle method: an odd number of members rotate. With an even number, the last stays fixed and is paired with the
+// one left over.
 int circle_of(int members) { return members % 2 == 1 ? members : members - 1; }
 
 }  // namespace

@@ -15,9 +15,9 @@ struct Channel {
     File index;
     Header header;
 
-    // The blocks that the index vouches for.
+    // The number of blocks whose checksums are in the index.
     [[nodiscard]] std::uint64_t durable() const;
-    // What follows them, if the recording does not end as planned. Or nothing.
+    // Describes what follows those blocks, if the recording is incomplete. Otherwise empty.
     [[nodiscard]] std::string torn_tail() const;
     // Throws unless the first `blocks` are there.
     void need(std::uint64_t blocks) const;

@@ -76,7 +76,7 @@ class ByKernel final : public Stage {
         }
     }
 
-    // Moving the rest also finds out why a transfer fell short.
+    // Transfers the rest of the block synchronously, which also reports why a transfer fell short.
     void complete(std::uint64_t number, std::size_t moved) {
         ends_.move(number, moved);
         complete_[number % complete_.size()] = true;

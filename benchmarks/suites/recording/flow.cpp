@@ -74,7 +74,8 @@ void receive_blocks(const Flow& flow, Stage& sink) {
                     [&](std::uint64_t n) { return port.link().receive(ring.slot(n), port.peer(), block_tag); });
             }
         } else if (transfers.started() < std::min({port.peer_count(), room, started + ring.depth() / 2})) {
-            // The sender's count queues behind the blocks, so half the ring stays behind for the time that takes.
+            // Messages with the sender's count queue behind the reads. Only half the ring is read ahead, to leave time
+            // for them.
             transfers.start([&](std::uint64_t n) { return flow.region->read(ring.offset(n), ring.slot(n)); });
         }
         port.publish(room);

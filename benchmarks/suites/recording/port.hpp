@@ -6,7 +6,7 @@
 
 namespace gpupath::recording {
 
-// Each end of a link keeps the other informed of one rising count. Counts that are overtaken are never sent.
+// Each end of a link sends the other one increasing counter. Only its latest value is sent.
 class Port {
   public:
     Port(Link& link, int peer, Watchdog& watchdog);
@@ -18,8 +18,8 @@ class Port {
     void open();
     void publish(std::uint64_t count) { own_count_ = count; }
     [[nodiscard]] std::uint64_t peer_count() const { return peer_count_; }
-    // Ends each turn of a loop. If nothing `moved`, it sleeps: only briefly if the caller `awaits` a disk or a GPU,
-    // which cannot wake it.
+    // Called at the end of each pass of a polling loop. If nothing `moved`, it sleeps: only briefly if the caller
+    // `awaits` a disk or a GPU, which cannot wake it.
     void turn(bool moved, bool awaits);
     // Serves the peer until that closes too.
     void close();

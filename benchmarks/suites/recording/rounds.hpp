@@ -13,7 +13,7 @@ struct Experiment {
     std::function<Pass(Fault, bool last)> whole;
 };
 
-// Plays rounds until the median is stable or the budget ends, and reports them.
+// Runs rounds until the median is stable or the budget ends, and reports them.
 void measure(Case& c, StreamSet& stream_set, const Experiment& experiment, const std::filesystem::path& store);
 
 // For `Experiment::disk`.

@@ -19,7 +19,7 @@ Volume create_volume(const std::filesystem::path& store, const Header& header);
 // The same with no names, so that it is gone once it is closed.
 Volume scratch_volume(const std::filesystem::path& store, const Header& header);
 
-// What is to be played. Where a number is 0, any will do.
+// Which volume to play. A 0 matches any value.
 struct VolumeQuery {
     std::uint64_t volume = 0;
     std::uint64_t block = 0;
@@ -27,7 +27,8 @@ struct VolumeQuery {
     std::uint64_t bytes = 0;
 };
 
-// The newest that was recorded just so, or else the newest that holds at least that. `store` may also be one volume.
+// The newest volume that matches the query exactly, or else the newest that holds at least that much. `store` may also
+// be one volume.
 Volume open_volume(const std::filesystem::path& store, const VolumeQuery& query);
 
 }  // namespace gpupath::recording

@@ -13,7 +13,7 @@ const std::vector<std::string>& cuda_calls();
 // On a thread that has selected its GPU.
 void try_cuda_call(const std::string& name, Trial& trial);
 
-// Controls, whose answers are known.
+// Host calls whose system calls are known, to show that the counting works.
 std::vector<std::string> host_calls();
 void try_host_call(const std::string& name, Trial& trial);
 

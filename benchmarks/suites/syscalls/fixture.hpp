@@ -68,7 +68,7 @@ class Fixture {
     kernels::Mark mark(const Buffer& to, std::uint32_t ticks = 0) const;
     static void launch(kernels::Mark mark, cudaStream_t stream);
     void fill(const Buffer& buffer);
-    // At once, with no wait.
+    // Checks the buffer as it is now, without waiting for the GPU.
     void expect_token(const Buffer& buffer) const;
 
     // Each of these runs a counted `call` and checks its effect.

@@ -95,7 +95,7 @@ void Fixture::launch(kernels::Mark mark, cudaStream_t stream) {
 
 void Fixture::fill(const Buffer& buffer) {
     if (buffer.kind->on_device) {
-        // Not by a copy, which would be the first use of the copy to come.
+        // Fills it with a kernel, since a copy here would take the first use away from the copy that is counted.
         launch(mark(buffer), stream());
         check(cudaDeviceSynchronize());
     } else {

@@ -21,7 +21,7 @@ void ask_for_parent(Trial& trial) {
     }
 }
 
-// Never does.
+// Never enters the kernel.
 void copy_a_word(Trial& trial) {
     for (std::uint32_t to = 0; trial.next();) {
         const std::uint32_t from = trial.token();
@@ -30,7 +30,7 @@ void copy_a_word(Trial& trial) {
     }
 }
 
-// Does only where the clock source is not one that the vDSO can read. Any timed loop then does too.
+// Enters the kernel only if the vDSO cannot read the clock source. Every timed loop then does too.
 void read_the_clock(Trial& trial) {
     const auto nanoseconds = [](const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
     while (trial.next()) {
@@ -42,7 +42,7 @@ void read_the_clock(Trial& trial) {
     }
 }
 
-// Does now and then: once in 1,024 calls, when the buffer is full.
+// Enters the kernel once in 1,024 calls, when the buffer is full.
 void write_to_a_buffer(Trial& trial) {
     std::array<char, 1024 * sizeof(std::uint32_t)> buffer{};
     // NOLINTNEXTLINE(clang-analyzer-unix.Stream): the pointer closes it

@@ -120,7 +120,7 @@ void report(Case& c, const Findings& findings, bool fresh) {
 
 void run(Case& c) {
     const Fault fault = c.next_fault();
-    // Others on its GPU would only lengthen the waits.
+    // Only rank 0 runs. Other ranks on its GPU would only lengthen the waits.
     if (c.rank() > 0) {
         return;
     }

@@ -21,7 +21,7 @@ struct Findings {
     ByName steady;
     std::uint64_t repeats = 0;  // in the steady state
 
-    // For the way back from a fresh process.
+    // A fresh process returns its findings as numbers.
     [[nodiscard]] std::vector<double> as_numbers() const;
     static Findings from_numbers(const std::vector<double>& numbers);
 };

@@ -69,7 +69,7 @@ class OneWayCopy {
         }
     }
 
-    // This leg's `finish` then waits for both.
+    // `finish` on this object then waits for both copies.
     void start_in_one_kernel_with(const OneWayCopy& other, bool last_iteration) {
         const auto ends = [&](const OneWayCopy& direction) {
             return kernels::CopyEnds{direction.to_.device, direction.from_.at(last_iteration ? 1 : 0).device};
