@@ -1,5 +1,5 @@
 // The variables that records keep. People send records to vendors, so no secret may be among them.
-// analysis/gpupath/redaction.py does the same for the records that Python writes.
+// analysis/gpupath/base/redaction.py does the same for the records that Python writes.
 #pragma once
 
 #include <map>

@@ -1,6 +1,6 @@
 """Chooses the variables that records keep, and keeps secrets out of them and out of quoted lines.
 
-People send results to vendors. benchmarks/harness/recorded_environment.cpp does the same for gpupath-bench.
+People send results to vendors. benchmarks/app/recorded_environment.cpp does the same for gpupath-bench.
 """
 
 import re
