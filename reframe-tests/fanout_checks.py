@@ -23,8 +23,8 @@ class FanoutTest(BenchTest):
     @run_after("setup")
     def use_every_gpu(self) -> None:
         """The paper's three ranks too, where one node has the cores for them."""
-        least = PAPER_RANKS if self.nodes() == 1 and self.cpus() >= PAPER_RANKS else 2
-        self.num_tasks = max(least, max(1, self.gpus()) * self.nodes())
+        least = PAPER_RANKS if self.nodes() == 1 and self.cpus() >= PAPER_RANKS else 1
+        self.num_tasks = max(least, self.default_ranks())
 
 
 @rfm.simple_test

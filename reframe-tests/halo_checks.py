@@ -10,7 +10,7 @@ class OnEveryGpu(BenchTest):
 
     @run_after("setup")
     def use_every_gpu(self) -> None:
-        self.num_tasks = max(2, max(1, self.gpus()) * self.nodes())
+        self.num_tasks = self.default_ranks()
 
 
 @rfm.simple_test

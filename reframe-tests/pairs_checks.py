@@ -15,7 +15,7 @@ class Pairs(BenchTest):
 
     @run_after("setup")
     def use_every_gpu(self) -> None:
-        self.num_tasks = max(2, max(1, self.gpus()) * self.nodes())
+        self.num_tasks = self.default_ranks()
 
     def axes(self) -> Axes:
         return {"memory": "pageable,device", "partners": self.by_profile(quick=QUICK_PARTNERS, full=0)}

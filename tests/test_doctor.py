@@ -84,7 +84,7 @@ def test_the_program_accepts_every_operation():
 
 
 @pytest.mark.parametrize(
-    ("settings", "guilty"),
+    ("settings", "causes"),
     [
         ({"UCX_TLS": "nonesuch", "UCX_RNDV_THRESH": "8K"}, ["UCX_TLS"]),
         ({"UCX_TLS": "self", "UCX_RNDV_SCHEME": "bad", "UCX_RNDV_THRESH": "8K"}, ["UCX_RNDV_SCHEME", "UCX_TLS"]),

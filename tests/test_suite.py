@@ -115,10 +115,12 @@ def test_a_crash_costs_one_path_and_shows_in_every_later_report(tmp_path):
     env = wrapped_bench(tmp_path, '[[ "$*" == *"--path=staged "* ]] && kill -SEGV $$; exec "$real" "$@"')
     done = gpupath("run", "--only", "p2p", "--no-doctor", "--budget", "50ms", "--output", tmp_path / "out", env=env)
     again = gpupath("report", tmp_path / "out", "--output", tmp_path / "again")
+    others = reader.read([tmp_path / "out"]).good("p2p", path="direct")
+    assert others
     for each in (done, again):
         assert each.returncode == 1
         assert "FAILED: p2p staged: it wrote no records" in each.stdout
-        assert "p2p latency, pageable" in each.stdout
+        assert f"FAILED: {len(others)} cases verified" in each.stdout
 
 
 def test_a_stopped_suite_reports_what_it_has_and_a_resume_does_only_the_rest(tmp_path):
