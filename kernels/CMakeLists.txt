@@ -1,14 +1,14 @@
-file(GLOB twins CONFIGURE_DEPENDS *_cpu.cpp)
-add_library(gpupath_kernels STATIC ${twins} host_io_portable.cpp)
+file(GLOB twins CONFIGURE_DEPENDS cpu/*_cpu.cpp)
+add_library(gpupath_kernels STATIC ${twins} cpu/host_io_portable.cpp)
 add_dependencies(gpupath_kernels gpupath_check_layers)
 target_include_directories(gpupath_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(gpupath_kernels PRIVATE host_io_x86.cpp)
+  target_sources(gpupath_kernels PRIVATE cpu/host_io_x86.cpp)
 endif()
 
 if(with_cuda)
-  file(GLOB kernels CONFIGURE_DEPENDS *.cu)
+  file(GLOB kernels CONFIGURE_DEPENDS cuda/*.cu)
   target_sources(gpupath_kernels PRIVATE ${kernels})
   target_compile_options(gpupath_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>)
 else()

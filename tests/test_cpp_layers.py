@@ -28,7 +28,7 @@ def ninja(folder, target):
         ("benchmarks/suites/p2p/p2p.cpp", '"benchmarks/suites/pairs/schedule.hpp"', "gpupath_suite_p2p"),
         ("benchmarks/suites/p2p/p2p.cpp", '"../pairs/schedule.hpp"', "gpupath_suite_p2p"),
         ("benchmarks/suites/halo/spec.cpp", '"benchmarks/app/plan.hpp"', "gpupath_suite_halo"),
-        ("kernels/bytes.cu", '"benchmarks/base/units.hpp"', "gpupath_kernels"),
+        ("kernels/cuda/bytes.cu", '"benchmarks/base/units.hpp"', "gpupath_kernels"),
     ],
 )
 def test_an_include_of_a_higher_layer_or_another_suite_fails_the_build(copy, file, header, target):

@@ -18,7 +18,7 @@ namespace {
 // The time depends on which slice of the cache holds the line, so several lines are used in turn.
 constexpr std::uint64_t lines = 32;
 constexpr std::uint64_t trips_per_line = 4;
-constexpr std::uint64_t trips = lines * trips_per_line;
+constexpr std::uint64_t round_trips = lines * trips_per_line;
 constexpr double timeout_seconds = 500e-6;
 
 void* map_shared(const std::string& name, int flags, std::size_t bytes) {
@@ -80,8 +80,8 @@ void CacheLine::sample() {
     Clock::time_point met = start;
     // The counter is odd on the way there and even on the way back. No value repeats, so an abandoned sample cannot
     // affect the next.
-    std::uint64_t turn = 2 * trips * samples_++ + 1;
-    for (std::uint64_t trip = 0; trip < trips; ++trip, turn += 2) {
+    std::uint64_t turn = 2 * round_trips * samples_++ + 1;
+    for (std::uint64_t trip = 0; trip < round_trips; ++trip, turn += 2) {
         std::atomic<std::uint64_t>& line = page_->all[trip / trips_per_line].turn;
         if (initiates_) {
             line.store(turn, std::memory_order_release);
@@ -94,7 +94,7 @@ void CacheLine::sample() {
         }
         met = trip == 0 ? Clock::now() : met;
     }
-    seconds_.push_back(seconds_since(met) / (2 * (trips - 1)));
+    seconds_.push_back(seconds_since(met) / (2 * (round_trips - 1)));
 }
 
 std::vector<double> CacheLine::seconds() const {

@@ -1,5 +1,5 @@
 #include "kernels/chirp.hpp"
-#include "kernels/launch.cuh"
+#include "kernels/cuda/launch.cuh"
 
 namespace gpupath::kernels {
 namespace {

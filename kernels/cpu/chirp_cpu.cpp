@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "kernels/chirp.hpp"
-#include "kernels/wide.hpp"
+#include "kernels/cpu/wide.hpp"
 
 namespace gpupath::kernels {
 namespace {

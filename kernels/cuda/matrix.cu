@@ -1,6 +1,6 @@
-#include "kernels/launch.cuh"
+#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/matrix_tiled.cuh"
 #include "kernels/matrix.hpp"
-#include "kernels/matrix_tiled.cuh"
 
 namespace gpupath::kernels {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/control.hpp"
-#include "kernels/waiting.cuh"
+#include "kernels/cuda/waiting.cuh"
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
 #error "gpupath's kernels need sm_70 or later; see CUDAARCHS in docs/installing.md"

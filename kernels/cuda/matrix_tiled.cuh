@@ -5,7 +5,7 @@
 // conflicts. While one slice of A and B is multiplied, the next is on its way from global memory.
 #pragma once
 
-#include "kernels/launch.cuh"
+#include "kernels/cuda/launch.cuh"
 
 namespace gpupath::kernels {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "kernels/cpu/wide.hpp"
 #include "kernels/fft.hpp"
-#include "kernels/wide.hpp"
 
 namespace gpupath::kernels {
 namespace {

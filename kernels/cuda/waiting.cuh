@@ -1,7 +1,7 @@
 // What a kernel needs in order to wait for others, and to give up.
 #pragma once
 
-#include "kernels/launch.cuh"
+#include "kernels/cuda/launch.cuh"
 
 namespace gpupath::kernels {
 

@@ -1,4 +1,4 @@
-#include "kernels/peer.cuh"
+#include "kernels/cuda/peer.cuh"
 
 namespace gpupath::kernels {
 namespace {

@@ -1,8 +1,8 @@
 // The timed step. One launch covers several boxes of any shape, so that a block's whole shell takes one.
 #include <bit>
 
-#include "kernels/launch.cuh"
-#include "kernels/stencil_cuda.hpp"
+#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/stencil_cuda.hpp"
 
 namespace gpupath::kernels {
 namespace {

@@ -1,7 +1,7 @@
 // A small law in one warp's registers, with no barrier and no load between the inputs and the outputs.
 #pragma once
 
-#include "kernels/control.cuh"
+#include "kernels/cuda/control.cuh"
 
 namespace gpupath::kernels {
 

@@ -1,8 +1,8 @@
 // The device's side of an Endpoint. Every thread of a one-dimensional grid makes the same calls.
 #pragma once
 
+#include "kernels/cuda/waiting.cuh"
 #include "kernels/peer.hpp"
-#include "kernels/waiting.cuh"
 
 namespace gpupath::kernels {
 

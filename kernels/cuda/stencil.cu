@@ -1,6 +1,6 @@
 // The untimed kernels, with one thread for each cell and a row of blocks for each field.
-#include "kernels/launch.cuh"
-#include "kernels/stencil_cuda.hpp"
+#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/stencil_cuda.hpp"
 
 namespace gpupath::kernels {
 namespace {

@@ -1,6 +1,6 @@
 // One launch packs or unpacks every face, edge and corner of every field.
-#include "kernels/peer.cuh"
-#include "kernels/stencil_cuda.hpp"
+#include "kernels/cuda/peer.cuh"
+#include "kernels/cuda/stencil_cuda.hpp"
 
 namespace gpupath::kernels {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/launch.cuh"
+#include "kernels/cuda/launch.cuh"
 #include "kernels/mesh.hpp"
 
 namespace gpupath::kernels {

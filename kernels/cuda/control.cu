@@ -1,6 +1,6 @@
 // Each block projects its own sensors and drives its own coils, so every word crosses PCIe once.
-#include "kernels/control.cuh"
-#include "kernels/control_in_registers.cuh"
+#include "kernels/cuda/control.cuh"
+#include "kernels/cuda/control_in_registers.cuh"
 
 namespace gpupath::kernels {
 namespace {
