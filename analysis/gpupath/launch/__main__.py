@@ -15,7 +15,7 @@ app = new_app()
 
 @app.command()
 def main(
-    arguments: Annotated[list[str], typer.Argument(metavar="-- BENCHMARK [ARGUMENT]...", help="For gpupath-bench.")],
+    arguments: Annotated[list[str], typer.Argument(help="For gpupath-bench, after --.")],
     ranks: Annotated[int, typer.Option(min=1)] = 1,
     threads: Annotated[int, typer.Option(min=1, help="The most that one rank will start.")] = 1,
     one_node: Annotated[bool, typer.Option("--one-node", help="Do not spread the ranks over the allocation.")] = False,
