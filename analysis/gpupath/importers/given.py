@@ -1,8 +1,8 @@
 """What the user says of the things that a file does not."""
 
-import re
 from dataclasses import dataclass, field
 
+from gpupath.base import arguments
 from gpupath.base.errors import Refusal
 from gpupath.importers.model import Row, Table
 from gpupath.records.definition import Params
@@ -43,10 +43,10 @@ class Given:
 
 def _value(flag: str, name: str, text: str) -> int | str:
     if name in _NUMBERS:
-        number = re.fullmatch(r"([0-9]{1,15})(?:([kmg])i?)?b?", text.lower())
-        if not number or (int(number[1]) == 0 and name not in ("bytes", "gpus")):
+        number = arguments.size(text)
+        if number is None or (number == 0 and name not in ("bytes", "gpus")):
             raise Refusal(f"{flag}: '{text}' is not a whole number such as 2, 64 or 4M")
-        return int(number[1]) << 10 * " kmg".index(number[2] or " ")
+        return number
     text = "pageable" if text == "host" and name in _CHOICES else text
     if not text or text not in _CHOICES.get(name, [text]):
         raise Refusal(

@@ -14,7 +14,7 @@ from gpupath.base.units import format_param, format_quantity
 from gpupath.records.codes import spoilers
 from gpupath.records.definition import NO_DEFINITION, Definition, Params
 from gpupath.records.identity import Identity, identity
-from gpupath.records.metrics import higher_is_better, params_of
+from gpupath.records.metrics import higher_is_better, params_at
 from gpupath.records.model import SHAPE, Case
 
 SCHEMA = 1
@@ -36,8 +36,9 @@ def describe(case: "Case | Reference") -> str:
     return f"{case.benchmark} {' '.join(values)} ({' '.join(f'{name}={case.shape[name]}' for name in SHAPE)})"
 
 
-def describe_metric(case: "Case | Reference", metric: str) -> str:
-    return f"{metric} of {describe(replace(case, params=params_of(case.benchmark, case.params, metric)))}"
+def describe_metric(case: Case, metric: str) -> str:
+    own_bytes = case.metrics[metric].bytes if metric in case.metrics else None
+    return f"{metric} of {describe(replace(case, params=params_at(case.definition, case.params, own_bytes)))}"
 
 
 def cause(case: Case) -> str:
@@ -59,9 +60,6 @@ class Reference:
     runs: int = 0
     definition: Definition = field(default=NO_DEFINITION, repr=False)
 
-    def __str__(self) -> str:
-        return describe_metric(self, self.metric)
-
     @property
     def loose(self) -> bool:
         """Whether half the speed would pass."""
@@ -71,11 +69,12 @@ class Reference:
 
     def objection(self, case: Case) -> str:
         """To a case of the same identity. One that ran without this metric is not its match."""
+        name = describe_metric(case, self.metric)
         if not case.good:
-            return f"{self} has a reference, but was {case.status}: {case.reason}"
+            return f"{name} has a reference, but was {case.status}: {case.reason}"
         metric = case.metrics[self.metric]
         if metric.unit != self.unit:
-            return f"{self} is in {metric.unit}, but its reference is in {self.unit}"
+            return f"{name} is in {metric.unit}, but its reference is in {self.unit}"
         if self.lower is not None and metric.value < self.lower:
             side, bound = "below", self.lower
         elif self.upper is not None and metric.value > self.upper:
@@ -83,7 +82,7 @@ class Reference:
         else:
             return ""
         figure, limit, usual = (format_quantity(value, self.unit) for value in (metric.value, bound, self.value))
-        return f"{self} is {figure}, {side} the bound of {limit} (reference {usual}){cause(case)}"
+        return f"{name} is {figure}, {side} the bound of {limit} (reference {usual}){cause(case)}"
 
 
 def _is_number(value: object) -> bool:

@@ -9,8 +9,6 @@ from gpupath.records.model import Metric
 # Tails, extremes and counts of rare events differ manyfold between good runs.
 _STEADY = {"median", "mean", "unknown"}
 _NUMBERED = re.compile(r"_\d+$")
-#: In bytes, for the metrics that do not follow their case's `bytes`.
-OWN_SIZES = {("pairs", "latency"): 8}
 
 
 def higher_is_better(unit: str) -> bool:
@@ -44,14 +42,4 @@ def params_at(definition: Definition, params: Params, own_bytes: int | None) -> 
     # A size whose default is 0 means by it that no size was chosen, as when playback takes whatever was recorded.
     if params.get(axis := definition.size_axis) == 0 == definition.defaults.get(axis):
         return {name: value for name, value in params.items() if name != axis}
-    return params
-
-
-def params_of(benchmark: str, params: Params, metric: str) -> Params:
-    """As `params_at`, for a reference, whose file does not give a metric's size."""
-    if size := OWN_SIZES.get((benchmark, metric)):
-        return params | {"bytes": size}
-    # A playback's size is 0 where it took whatever was recorded.
-    if benchmark == "playback" and params.get("bytes") == 0:
-        return {name: value for name, value in params.items() if name != "bytes"}
     return params
