@@ -12,6 +12,8 @@ Buffer make(std::size_t bytes) {
     return {.device = memory.get(), .owner = memory};
 }
 
+MaybeSkip mpi_problem() { return known_fault("ASYNC"); }
+
 void prepare(Case& c) {
     if (const auto& gpu = c.world().ranks[c.rank()].gpu; gpu && !gpu->memory_pools) {
         throw Skip(SkipCode::unsupported, "this GPU or its driver has no stream-ordered allocator",
@@ -31,6 +33,6 @@ extern const MemoryKind async_memory{.name = "async",
                                      .other_ucx_type = "cuda-managed",
                                      .make = make,
                                      .prepare = prepare,
-                                     .mpi_problem = [] { return known_fault("ASYNC"); }};
+                                     .mpi_problem = mpi_problem};
 
 }  // namespace gpupath

@@ -11,6 +11,10 @@ if(GPUPATH_PRECOMPILE)
   target_precompile_headers(gpupath-unit-tests REUSE_FROM gpupath_base)
 endif()
 
+# Never built. It gives scripts/lint the example's compile command.
+add_library(gpupath-example OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/new-benchmark/reverse/reverse.cpp)
+target_link_libraries(gpupath-example PRIVATE gpupath_harness)
+
 add_library(gpupath-faulty-mpi MODULE faulty_mpi.cpp)
 target_link_libraries(gpupath-faulty-mpi PRIVATE MPI::MPI_CXX)
 
