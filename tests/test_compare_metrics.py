@@ -49,6 +49,24 @@ def test_the_records_say_which_metrics_are_judged_and_which_axis_is_the_size():
     assert "is 50% lower from rows=1 to rows=4" in text.as_text(found)
 
 
+@pytest.mark.parametrize(
+    ("benchmark", "name", "unit"),
+    [
+        *((benchmark, "total_bandwidth", "GB/s") for benchmark in ("transfer", "fanout", "camera")),
+        *((benchmark, "frame_rate", "frames/s") for benchmark in ("fanout", "camera")),
+        ("matrix", "total_throughput", "Gop/s"),
+        ("control", "kernel", "us"),
+    ],
+)
+def test_totals_and_frame_rates_are_judged_in_old_and_new_records(benchmark, name, unit):
+    def side(value):
+        figures = {"latency": figure(5, "us"), "cycle": figure(5, "us"), name: figure(value, unit)}
+        return sides.side_of(Results(runs_of(records("a", [p2p(8, benchmark=benchmark, params={}, metrics=figures)]))))
+
+    assert slower(comparison.compare(side(10), side(100 if unit == "us" else 1))) == [name]
+    assert name in bench.benchmark(benchmark)["main_metrics"]
+
+
 def test_a_metric_that_is_no_longer_main_is_not_lost_and_a_missing_main_one_is():
     both = {"one": figure(1), "other": figure(1)}
     baseline = new_side(["one", "other"], [both])

@@ -107,7 +107,7 @@ Benchmark control_benchmark() {
                      .defaults = "/var/tmp",
                      .kind = Axis::Kind::text}},
         .main_metrics = {"latency", "p99", "jitter", "misses", "host_p99", "host_jitter", "host_misses",
-                         "shortest_period", "syscalls", "load"},
+                         "shortest_period", "syscalls", "load", "kernel"},
         .normalise = control::normalise,
         .footprint = control::footprint,
         .cost = [](const Params& params) { return static_cast<double>(params.number("inputs")); },

@@ -162,7 +162,7 @@ Benchmark fanout_benchmark() {
                      {.name = "changed", .help = "Percent of the vertices in a frame", .defaults = "25", .max = 100},
                      {.name = "window", .help = "Frames in a sample of the stream", .defaults = "32", .max = 1024},
                      {.name = "vertices", .help = "In the mesh", .defaults = "1K:4M", .max = std::int64_t{1} << 32}},
-            .main_metrics = {"latency", "bandwidth", "frame_rate"},
+            .main_metrics = {"latency", "bandwidth", "total_bandwidth", "frame_rate"},
             .min_ranks = 2,
             .ranks = Ranks::per_gpu,
             .normalise = fanout::normalise,
