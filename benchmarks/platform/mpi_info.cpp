@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <sstream>
 #include <string_view>
+#include <vector>
 
 #include "benchmarks/base/environment.hpp"
 
@@ -24,15 +25,70 @@ std::string headline(const std::string& version) {
     return name;
 }
 
-// The start of Open MPI's mca_base_component_t, the same in versions 2 to 5.
-struct Component {
-    std::array<int, 3> mca_version;
-    std::array<char, 16> project;
-    std::array<int, 3> project_version;
-    std::array<char, 32> framework;
-    std::array<int, 3> framework_version;
-    std::array<char, 64> name;
+// What Open MPI shows through MPI's tool interface.
+struct OpenMpi {
+    std::string pml = "unknown";
+    bool built_with_cuda = false;
 };
+
+// Each loaded component is a category, and MPI_Init unloads every PML but the chosen one. The variable "pml" would
+// tell only which ones were allowed. Monitoring, where it is on, wraps the chosen one.
+std::string only_loaded_pml() {
+    constexpr std::string_view prefix = "ompi_pml_";
+    std::vector<std::string> loaded;
+    int categories = 0;
+    MPI_T_category_get_num(&categories);
+    for (int index = 0; index < categories; ++index) {
+        std::array<char, 128> text{};
+        int length = text.size();
+        int no_description = 0;
+        int count = 0;
+        const int status =
+            MPI_T_category_get_info(index, text.data(), &length, nullptr, &no_description, &count, &count, &count);
+        if (const std::string_view name = text.data(); status == MPI_SUCCESS && name.starts_with(prefix) &&
+                                                       name != "ompi_pml_base" && name != "ompi_pml_monitoring") {
+            loaded.emplace_back(name.substr(prefix.size()));
+        }
+    }
+    return loaded.size() == 1 ? loaded.front() : "unknown";
+}
+
+bool control_variable_is_true(const char* name) {
+    int index = 0;
+    int count = 0;
+    MPI_T_cvar_handle handle = MPI_T_CVAR_HANDLE_NULL;
+    if (MPI_T_cvar_get_index(name, &index) != MPI_SUCCESS ||
+        MPI_T_cvar_handle_alloc(index, nullptr, &handle, &count) != MPI_SUCCESS) {
+        return false;
+    }
+    int value = 0;  // has room for a bool too
+    MPI_T_cvar_read(handle, &value);
+    MPI_T_cvar_handle_free(&handle);
+    return value != 0;
+}
+
+OpenMpi ask_open_mpi() {
+    // Open MPI takes the tool interface's thread level for MPI's own.
+    int level = MPI_THREAD_SINGLE;
+    MPI_Query_thread(&level);
+    if (!mpi_library().name.starts_with("Open MPI") || MPI_T_init_thread(level, &level) != MPI_SUCCESS) {
+        return {};
+    }
+    OpenMpi found{only_loaded_pml(), control_variable_is_true("opal_built_with_cuda_support")};
+    MPI_T_finalize();
+    return found;
+}
+
+// Before MPI_Init nothing is chosen yet. It is asked once, since starting the tool interface takes milliseconds.
+OpenMpi open_mpi() {
+    int started = 0;
+    MPI_Initialized(&started);
+    if (started == 0) {
+        return {};
+    }
+    static const OpenMpi found = ask_open_mpi();
+    return found;
+}
 
 }  // namespace
 
@@ -51,23 +107,14 @@ MpiLibrary mpi_library() {
     return library;
 }
 
-std::string selected_pml() {
-    const auto* component = static_cast<const Component*>(dlsym(RTLD_DEFAULT, "mca_pml_base_selected_component"));
-    if (component == nullptr || std::string_view(component->framework.data(), 4) != std::string_view("pml\0", 4)) {
-        return "unknown";
-    }
-    return component->name.data();
-}
+std::string selected_pml() { return open_mpi().pml; }
 
 bool reports_cuda_support() {
     const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
     return query != nullptr ? query() == 1 : set_to_one("MPICH_GPU_SUPPORT_ENABLED") || set_to_one("MV2_USE_CUDA");
 }
 
-bool cuda_support_turned_off() {
-    const auto* built = static_cast<const bool*>(dlsym(RTLD_DEFAULT, "opal_built_with_cuda_support"));
-    return built != nullptr && *built && !reports_cuda_support();
-}
+bool cuda_support_turned_off() { return open_mpi().built_with_cuda && !reports_cuda_support(); }
 
 MaybeSkip cuda_awareness_problem() {
     if (set_to_one("GPUPATH_CUDA_AWARE") || reports_cuda_support()) {
