@@ -5,7 +5,7 @@ project(gpupath VERSION ${gpupath_version} LANGUAGES CXX)
 option(GPUPATH_PRECOMPILE "Build faster with precompiled headers, as pip always does" OFF)
 set(GPUPATH_CUDA AUTO CACHE STRING "Build the CUDA code: ON, OFF, or AUTO for wherever nvcc is found")
 option(GPUPATH_TESTS "Build the C++ tests, which need doctest" OFF)
-option(GPUPATH_DOWNLOAD "Download CLI11, fmt, nlohmann/json and xxHash where they are not installed" ON)
+option(GPUPATH_DOWNLOAD "Download CLI11, fmt, nlohmann/json, xxHash and nvml.h where they are not installed" ON)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
   message(FATAL_ERROR "gpupath needs GCC 11 or later and found ${CMAKE_CXX_COMPILER_VERSION}; set CXX to a newer one")

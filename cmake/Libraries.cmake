@@ -10,6 +10,8 @@ set(nlohmann_json_package nlohmann_json-3.12.0-h54a6638_2)
 set(nlohmann_json_sha256 8f8b554c74b032b3e63a8828fb0ecc7ae4f5c5a6bd0afcf75423d5ff79290cb0)
 set(xxhash_package xxhash-0.8.3-hec8ed23_1)
 set(xxhash_sha256 540cf88e742b381244cbfdd2918cd5ed7523c1b0cc2945f3bb63620095c10e50)
+set(nvml_package cuda-nvml-dev-12.9.79-hffce074_1)
+set(nvml_sha256 82138fc5a18e0b3204749f8690936976a822d79bac35c525b6fad3554fd19bc3)
 
 set(downloads "$ENV{GPUPATH_DOWNLOADS}")
 if(NOT downloads)
@@ -75,7 +77,7 @@ macro(require_library name version)
 endmacro()
 
 if(CMAKE_SCRIPT_MODE_FILE)
-  foreach(name CLI11 fmt nlohmann_json xxhash)
+  foreach(name CLI11 fmt nlohmann_json xxhash nvml)
     download_library(${name})
   endforeach()
   return()
@@ -100,6 +102,37 @@ elseif(NOT GPUPATH_XXHASH_INCLUDE_DIR)
   message(FATAL_ERROR "xxhash 0.8 or later was not found; name its prefix in CMAKE_PREFIX_PATH.")
 endif()
 message(STATUS "Found xxhash: ${GPUPATH_XXHASH_INCLUDE_DIR}")
+
+# Of NVML and NCCL only the headers are needed, since the libraries are loaded at run time.
+if(with_cuda)
+  # A toolkit from pip or conda may lack it. Without it no GPU would be seen to be throttled or busy.
+  find_path(GPUPATH_NVML_INCLUDE_DIR nvml.h HINTS ${CUDAToolkit_INCLUDE_DIRS}
+    PATH_SUFFIXES targets/x86_64-linux/include targets/sbsa-linux/include)
+  if(NOT GPUPATH_NVML_INCLUDE_DIR AND GPUPATH_DOWNLOAD)
+    unpack_library(nvml)
+    set(GPUPATH_NVML_INCLUDE_DIR ${unpacked}/targets/x86_64-linux/include)
+  elseif(NOT GPUPATH_NVML_INCLUDE_DIR)
+    message(FATAL_ERROR "nvml.h was not found; install cuda-nvml-dev, or name its prefix in CMAKE_PREFIX_PATH.")
+  endif()
+  message(STATUS "Found nvml.h: ${GPUPATH_NVML_INCLUDE_DIR}")
+
+  # Of the calls that are used, this came last, with 2.13.
+  function(check_nccl suitable folder)
+    file(STRINGS ${folder}/nccl.h declared REGEX ncclGetLastError)
+    if(NOT declared)
+      set(${suitable} FALSE PARENT_SCOPE)
+    endif()
+  endfunction()
+  # Modules and pip put the header beside the library's folder.
+  find_path(GPUPATH_NCCL_INCLUDE_DIR nccl.h VALIDATOR check_nccl
+    HINTS ENV NCCL_HOME ENV NCCL_ROOT ENV LD_LIBRARY_PATH ENV CPATH ${CUDAToolkit_INCLUDE_DIRS}
+    PATH_SUFFIXES include ../include)
+  if(GPUPATH_NCCL_INCLUDE_DIR)
+    message(STATUS "Found nccl.h: ${GPUPATH_NCCL_INCLUDE_DIR}")
+  else()
+    message(STATUS "No nccl.h of NCCL 2.13 or later was found, so the nccl path will be skipped")
+  endif()
+endif()
 
 # As a header-only library, fmt's core would be optimised again for every file, which is a third of the build.
 # Its own shared library may need another libstdc++ than this compiler's, or be gone after the build.

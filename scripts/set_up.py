@@ -20,6 +20,8 @@ from setup_steps import ENV, ROOT, SetupError, is_current, mark_current, run_log
 BIN = ENV / "bin"
 PYTHON = str(BIN / "python")
 BUILD = ENV / "build"
+NVML = ENV / "nvml"
+NVML_PACKAGES = ["cuda-nvml-dev >=12"]
 MPI_PACKAGES = ("openmpi", "ucx")
 CUDA_PACKAGES = ["cuda-nvcc-impl", "cuda-cudart-static", "cuda-nvtx-dev", "libcublas", "libcusolver"]
 
@@ -49,7 +51,7 @@ def create_python_environment() -> None:
         return
     if (ENV / "state").exists():
         say("The checkout has moved or its Python is gone, so .env/ is made anew")
-        for folder in ("bin", "lib", "build", "mpi", "libraries", "cuda", "state"):
+        for folder in ("bin", "lib", "build", "mpi", "libraries", "cuda", "nvml", "state"):
             shutil.rmtree(ENV / folder, ignore_errors=True)
     venv.create(ENV, symlinks=True)
     for attempt in ([PYTHON, "-m", "ensurepip", "--default-pip"], [sys.executable, "-m", "pip", "--version"]):
@@ -136,17 +138,23 @@ def cmake_definitions(stack: stack_choice.Stack) -> dict[str, str]:
     return definitions
 
 
+def install_nvml_header(nvcc: str | None) -> None:
+    # Toolkits from pip and conda lack it.
+    if nvcc and not (Path(nvcc).resolve().parents[1] / "include/nvml.h").exists():
+        conda_install("nvml.h", NVML, NVML_PACKAGES)
+
+
 def configure(stack: stack_choice.Stack, *, tests: bool) -> None:
     definitions = cmake_definitions(stack)
     libraries = ENV / "libraries"
-    identity = [definitions, os.environ.get("CXX"), os.environ.get("CUDAARCHS"), declared_specs(mpi=False)]
+    identity = [definitions, *map(os.environ.get, ("CXX", "CUDAARCHS", "NCCL_HOME")), declared_specs(mpi=False)]
     if not is_current("configuration", identity):
         shutil.rmtree(BUILD, ignore_errors=True)
     elif (BUILD / "build.ninja").exists() and (not tests or (BUILD / "tests").exists()):
         return
     mark_current("configuration", None)
-    extra = {"CMAKE_PREFIX_PATH": str(libraries), "GPUPATH_TESTS": "ON" if tests else "OFF", "GPUPATH_DOWNLOAD": "OFF"}
-    extra["GPUPATH_PRECOMPILE"] = "ON"
+    extra = {"CMAKE_PREFIX_PATH": f"{libraries};{NVML}", "GPUPATH_TESTS": "ON" if tests else "OFF"}
+    extra |= {"GPUPATH_DOWNLOAD": "OFF", "GPUPATH_PRECOMPILE": "ON"}
     command: list[str | Path] = ["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja"]
     command += [f"-D{name}={value}" for name, value in (definitions | extra).items()]
 
@@ -154,6 +162,7 @@ def configure(stack: stack_choice.Stack, *, tests: bool) -> None:
     may_be_complete = stack.mpi == "site" and not libraries.exists()
     if not (may_be_complete and run_logged("Looking for the site's libraries", command, check=False)):
         conda_install("the C++ libraries", libraries, declared_specs(mpi=False))
+        install_nvml_header(definitions.get("CMAKE_CUDA_COMPILER"))
         run_logged("Configuring", command)
     mark_current("configuration", identity)
 

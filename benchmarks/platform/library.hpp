@@ -45,3 +45,8 @@ class Library {
 };
 
 }  // namespace gpupath::gpu
+
+// A function of `library`, with the type that its header declares. Headers may turn a name into that of its current
+// version, such as cuMemAlloc_v2, so it is expanded before it is quoted.
+#define GPUPATH_QUOTED(name) #name
+#define GPUPATH_FUNCTION(library, name) (library).function<decltype(name)>(GPUPATH_QUOTED(name))

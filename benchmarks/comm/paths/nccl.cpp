@@ -90,9 +90,7 @@ MaybeSkip supports(const MemoryKind& from, const MemoryKind& to) {
     if (!from.on_device || !to.on_device) {
         return SkipReason{SkipCode::unsupported, "NCCL moves device memory", "use --path direct for host memory"};
     }
-    return gpu::Nccl::version().empty() ? SkipReason{SkipCode::missing_library, "libnccl.so.2 was not found",
-                                                     "install NCCL, or add its folder to LD_LIBRARY_PATH"}
-                                        : MaybeSkip();
+    return gpu::Nccl::problem();
 }
 
 // NCCL refuses two ranks on one GPU, unless it takes them for two hosts.

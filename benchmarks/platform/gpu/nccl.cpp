@@ -1,8 +1,11 @@
+// The library may be older than the header, so only calls of NCCL 2.13 are made, and none takes a versioned structure.
 #include "benchmarks/platform/gpu/nccl.hpp"
 
 #include <fmt/format.h>
+#include <nccl.h>
 #include <sys/mman.h>
 
+#include <bit>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -12,8 +15,6 @@
 
 namespace gpupath::gpu {
 namespace {
-
-constexpr int bytes_type = 0;  // ncclInt8
 
 // NCCL tells which transport it chose only in its log, and only as it connects. A user's own log is left alone.
 const std::string& log_file() {
@@ -36,20 +37,27 @@ const Library& nccl() {
     return library;
 }
 
-void check(int status, const char* call) {
-    if (status != 0) {
-        throw std::runtime_error(fmt::format("{}: {}: {}", call,
-                                             nccl().function<const char*(int)>("ncclGetErrorString")(status),
-                                             nccl().function<const char*(void*)>("ncclGetLastError")(nullptr)));
+void check(ncclResult_t status, const char* call) {
+    if (status != ncclSuccess) {
+        throw std::runtime_error(fmt::format("{}: {}: {}", call, GPUPATH_FUNCTION(nccl(), ncclGetErrorString)(status),
+                                             GPUPATH_FUNCTION(nccl(), ncclGetLastError)(nullptr)));
     }
 }
 
 // Looks the function up once, since some are called in timed iterations.
-#define NCCL_CALL(name, Signature, ...)                             \
-    static const auto function = nccl().function<Signature>(#name); \
+#define NCCL_CALL(name, ...)                                     \
+    static const auto function = GPUPATH_FUNCTION(nccl(), name); \
     check(function(__VA_ARGS__), #name)
 
 }  // namespace
+
+MaybeSkip Nccl::problem() {
+    if (!version().empty()) {
+        return {};
+    }
+    return SkipReason{SkipCode::missing_library, "libnccl.so.2 was not found",
+                      "install NCCL, or add its folder to LD_LIBRARY_PATH"};
+}
 
 std::string Nccl::version() {
     log_file();
@@ -57,40 +65,38 @@ std::string Nccl::version() {
         return {};
     }
     int code = 0;
-    NCCL_CALL(ncclGetVersion, int(int*), &code);
+    NCCL_CALL(ncclGetVersion, &code);
     return fmt::format("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
 }
 
 Nccl::Id Nccl::new_id() {
-    Id id{};
-    NCCL_CALL(ncclGetUniqueId, int(Id*), &id);
-    return id;
+    ncclUniqueId id{};
+    NCCL_CALL(ncclGetUniqueId, &id);
+    return std::bit_cast<Id>(id);
 }
 
 Nccl::Nccl(const Id& id, int ranks, int rank) : rank_(rank) {
-    const auto abort = nccl().function<int(void*)>("ncclCommAbort");
-    void* communicator = nullptr;
-    NCCL_CALL(ncclCommInitRank, int(void**, int, Id, int), &communicator, ranks, id, rank);
+    const auto abort = GPUPATH_FUNCTION(nccl(), ncclCommAbort);
+    ncclComm_t communicator = nullptr;
+    NCCL_CALL(ncclCommInitRank, &communicator, ranks, std::bit_cast<ncclUniqueId>(id), rank);
     communicator_ = {communicator, abort};
 }
 
-void Nccl::begin_group() { NCCL_CALL(ncclGroupStart, int()); }
+void Nccl::begin_group() { NCCL_CALL(ncclGroupStart); }
 
 void Nccl::send(const void* data, std::size_t bytes, int peer, CUstream_st* stream) {
-    NCCL_CALL(ncclSend, int(const void*, std::size_t, int, int, void*, CUstream_st*), data, bytes, bytes_type, peer,
-              communicator_.get(), stream);
+    NCCL_CALL(ncclSend, data, bytes, ncclInt8, peer, communicator_.get(), stream);
 }
 
 void Nccl::receive(void* data, std::size_t bytes, int peer, CUstream_st* stream) {
-    NCCL_CALL(ncclRecv, int(void*, std::size_t, int, int, void*, CUstream_st*), data, bytes, bytes_type, peer,
-              communicator_.get(), stream);
+    NCCL_CALL(ncclRecv, data, bytes, ncclInt8, peer, communicator_.get(), stream);
 }
 
-void Nccl::end_group() { NCCL_CALL(ncclGroupEnd, int()); }
+void Nccl::end_group() { NCCL_CALL(ncclGroupEnd); }
 
 void Nccl::throw_if_failed() {
-    int status = 0;
-    NCCL_CALL(ncclCommGetAsyncError, int(void*, int*), communicator_.get(), &status);
+    ncclResult_t status = ncclSuccess;
+    NCCL_CALL(ncclCommGetAsyncError, communicator_.get(), &status);
     check(status, "NCCL");
 }
 
@@ -98,21 +104,6 @@ std::set<std::string> Nccl::transports_to(int peer) const {
     std::ostringstream log;
     log << std::ifstream(log_file()).rdbuf();
     return transports_in_log(log.str(), rank_, peer);
-}
-
-// Lines end as in "Channel 00/1 : 0[0] -> 1[1] via P2P/CUMEM", some with "[send]" before the "via".
-std::set<std::string> transports_in_log(const std::string& log, int from, int to) {
-    std::set<std::string> transports;
-    std::istringstream lines(log);
-    for (std::string line; std::getline(lines, line);) {
-        const std::size_t via = line.find(" via ");
-        if (via != std::string::npos && line.find(fmt::format(": {}[", from)) < via &&
-            line.find(fmt::format("-> {}[", to)) < via) {
-            const std::string rest = line.substr(via + 5);
-            transports.insert(rest.substr(0, rest.find(' ')));
-        }
-    }
-    return transports;
 }
 
 }  // namespace gpupath::gpu

@@ -7,7 +7,10 @@
 #include <set>
 #include <string>
 
+#include "benchmarks/base/errors.hpp"
+
 struct CUstream_st;
+struct ncclComm;
 
 namespace gpupath::gpu {
 
@@ -16,7 +19,8 @@ class Nccl {
   public:
     using Id = std::array<char, 128>;
 
-    // Empty if it is not installed.
+    // Why NCCL cannot be used, if it cannot. The version is then empty.
+    static MaybeSkip problem();
     static std::string version();
     static Id new_id();
 
@@ -33,8 +37,8 @@ class Nccl {
     [[nodiscard]] std::set<std::string> transports_to(int peer) const;
 
   private:
-    std::shared_ptr<void> communicator_;
-    int rank_;
+    std::shared_ptr<ncclComm> communicator_;
+    int rank_;  // NOLINT(clang-diagnostic-unused-private-field): by nccl_none.cpp
 };
 
 std::set<std::string> transports_in_log(const std::string& log, int from, int to);

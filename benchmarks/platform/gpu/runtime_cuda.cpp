@@ -1,3 +1,4 @@
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
 #include <nvtx3/nvToolsExt.h>
@@ -32,11 +33,11 @@ bool finished(cudaError_t status, const char* call) {
     return status == cudaSuccess;
 }
 
-// The runtime has no name for CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED.
+// The runtime has no attribute for it.
 bool supports_dma_buf(int index) {
     static const Library driver("libcuda.so.1");
     int supported = 0;
-    driver.function<int(int*, int, int)>("cuDeviceGetAttribute")(&supported, 124, index);
+    GPUPATH_FUNCTION(driver, cuDeviceGetAttribute)(&supported, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, index);
     return supported != 0;
 }
 

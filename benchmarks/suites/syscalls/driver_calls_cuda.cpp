@@ -2,9 +2,7 @@
 #include "benchmarks/platform/library.hpp"
 #include "benchmarks/suites/syscalls/fixture.hpp"
 
-// cuda.h turns a name into that of its current version, such as cuMemAlloc_v2, before it is quoted.
-#define QUOTED(name) #name
-#define DRIVER(name) driver().function<decltype(name)>(QUOTED(name))
+#define DRIVER(name) GPUPATH_FUNCTION(driver(), name)
 
 namespace gpupath::syscalls {
 namespace {

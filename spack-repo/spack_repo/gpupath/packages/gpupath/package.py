@@ -30,7 +30,7 @@ class Gpupath(PythonPackage, CudaPackage):
             conflicts(f"cuda_arch={arch}", when="+cuda", msg="gpupath's kernels need cuda_arch=70 or later")
     # Loaded at run time, and found through the RPATH that Spack gives to link dependencies.
     depends_on("gdrcopy@2:", type="link", when="+cuda")
-    depends_on("nccl", type="link", when="+cuda")
+    depends_on("nccl@2.13:", type=("build", "link"), when="+cuda")
     depends_on("openblas threads=pthreads", type="link")
 
     depends_on("python@3.10:", type=("build", "run"))

@@ -1,0 +1,29 @@
+// Takes the place of nccl.cpp in a build without NCCL's header, where no communicator can be made.
+#include "benchmarks/platform/gpu/nccl.hpp"
+
+namespace gpupath::gpu {
+namespace {
+
+SkipReason absent() {
+    return {SkipCode::missing_library, "this build has no NCCL",
+            "install nccl.h (libnccl-dev), name its prefix in NCCL_HOME, and build again with CUDA"};
+}
+
+}  // namespace
+
+MaybeSkip Nccl::problem() { return absent(); }
+std::string Nccl::version() { return {}; }
+Nccl::Id Nccl::new_id() { throw Skip(absent()); }
+Nccl::Nccl(const Id& /*id*/, int /*ranks*/, int rank) : rank_(rank) { throw Skip(absent()); }
+void Nccl::begin_group() { throw Skip(absent()); }
+void Nccl::send(const void* /*data*/, std::size_t /*bytes*/, int /*peer*/, CUstream_st* /*stream*/) {
+    throw Skip(absent());
+}
+void Nccl::receive(void* /*data*/, std::size_t /*bytes*/, int /*peer*/, CUstream_st* /*stream*/) {
+    throw Skip(absent());
+}
+void Nccl::end_group() { throw Skip(absent()); }
+void Nccl::throw_if_failed() { throw Skip(absent()); }
+std::set<std::string> Nccl::transports_to(int /*peer*/) const { throw Skip(absent()); }
+
+}  // namespace gpupath::gpu
