@@ -59,6 +59,9 @@ Json run_json(const Request& request, const World& world, const std::string& run
                    {"cpu", cpu_model()},
                    {"sampling", {{"budget_s", request.settings.budget}, {"precision", request.settings.precision}}},
                    {"environment", recorded_environment()}};
+    if (world.inventory.simulated) {
+        record["simulated"] = true;
+    }
     record["mpi"]["pml"] = selected_pml();
     // With no GPU, an MPI that was built for CUDA says no as well.
     record["mpi"]["cuda_aware"] = world.ranks[0].gpu ? Json(!cuda_awareness_problem()) : Json();

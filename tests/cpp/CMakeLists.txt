@@ -15,6 +15,8 @@ endif()
 add_library(gpupath-example OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/new-benchmark/reverse/reverse.cpp)
 target_link_libraries(gpupath-example PRIVATE gpupath_harness)
 
+add_subdirectory(simulated)
+
 add_library(gpupath-faulty-mpi MODULE faulty_mpi.cpp)
 target_link_libraries(gpupath-faulty-mpi PRIVATE MPI::MPI_CXX)
 

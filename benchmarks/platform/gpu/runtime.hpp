@@ -34,6 +34,7 @@ struct Inventory {
     MaybeSkip problem;  // why there are none
     std::string runtime_version;
     std::string driver_version;
+    bool simulated = false;  // only in the tests
 };
 
 // Never throws, and creates no context.

@@ -1,0 +1,68 @@
+// Each CUDA kernel that has a CPU twin runs as that twin, in its turn on a simulated stream.
+#include <tuple>
+#include <type_traits>
+
+#include "kernels/bytes.hpp"
+#include "kernels/chirp.hpp"
+#include "kernels/matrix.hpp"
+#include "kernels/mesh.hpp"
+#include "kernels/stencil.hpp"
+#include "tests/cpp/simulated/arguments.hpp"
+#include "tests/cpp/simulated/streams.hpp"
+
+namespace gpupath::kernels {
+namespace {
+
+template <auto Twins, auto Member>
+struct Queued;
+
+// The stream is the last argument. A kernel that gives a result waits for it.
+template <auto Twins, class Table, class Result, class... Arguments, Result (*Table::*Member)(Arguments...)>
+struct Queued<Twins, Member> {
+    static Result launch(Arguments... arguments) {
+        StreamHandle stream = std::get<sizeof...(Arguments) - 1>(std::tie(arguments...));
+        const auto run = [=] { return (Twins().*Member)(simulated::for_twin(arguments)...); };
+        if constexpr (std::is_void_v<Result>) {
+            simulated::enqueue(stream, run);
+        } else {
+            simulated::await(simulated::end_of(stream));
+            return run();
+        }
+    }
+};
+
+template <auto Twins, auto... Members>
+const auto& queued() {
+    static const std::remove_cvref_t<decltype(Twins())> table{Queued<Twins, Members>::launch...};
+    return table;
+}
+
+}  // namespace
+
+const ByteKernels& cuda_bytes() {
+    using K = ByteKernels;
+    return queued<cpu_bytes, &K::fill, &K::compare, &K::copy, &K::copy_two>();
+}
+
+const ChirpKernels& cuda_chirp() {
+    using K = ChirpKernels;
+    return queued<cpu_chirp, &K::generate, &K::add_words, &K::compare_signal>();
+}
+
+const MatrixKernels& cuda_matrix() {
+    using K = MatrixKernels;
+    return queued<cpu_matrix, &K::add, &K::multiply_naive, &K::multiply_tiled>();
+}
+
+const MeshKernels& cuda_mesh() {
+    using K = MeshKernels;
+    return queued<cpu_mesh, &K::rest, &K::deform, &K::apply, &K::digest>();
+}
+
+const StencilKernels& cuda_stencil() {
+    using K = StencilKernels;
+    return queued<cpu_stencil, &K::initialise, &K::step_in, &K::reference_step_in, &K::pack, &K::unpack,
+                  &K::compare_in>();
+}
+
+}  // namespace gpupath::kernels

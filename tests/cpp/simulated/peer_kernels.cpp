@@ -1,0 +1,134 @@
+// The protocol of kernels/peer.hpp, written again for the CPU. It tests the host's side of the kernel path: the links,
+// the targets, the numbering of uses and the halt. The .cu files, with their fences and mail, need a GPU.
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstring>
+#include <optional>
+#include <thread>
+
+#include "kernels/peer.hpp"
+#include "kernels/stencil.hpp"
+#include "tests/cpp/simulated/arguments.hpp"
+#include "tests/cpp/simulated/streams.hpp"
+
+namespace gpupath::kernels {
+namespace {
+
+using simulated::for_twin;
+
+// Queues the steps of one kernel. Once a wait is given up, the rest are left out.
+class Launch {
+  public:
+    Launch(const Endpoint& endpoint, StreamHandle stream) : endpoint_(endpoint), stream_(stream) {}
+
+    void then(const std::function<void()>& work) const {
+        simulated::enqueue(stream_, [work, halted = halted_] {
+            if (!*halted) {
+                work();
+            }
+        });
+    }
+
+    void say_ready() const { say(&Link::receives, &Signals::ready); }
+    void await_ready() const { await(&Link::sends, &Signals::ready); }
+    void say_done() const { say(&Link::sends, &Signals::done); }
+    void await_done() const { await(&Link::receives, &Signals::done); }
+    void next_use() { ++endpoint_.use; }
+
+  private:
+    using Clock = std::chrono::steady_clock;
+
+    [[nodiscard]] std::span<const Link> links() const {
+        return {for_twin(endpoint_.links), static_cast<std::size_t>(endpoint_.link_count)};
+    }
+
+    void say(bool Link::* role, std::uint64_t Signals::* signal) const {
+        then([*this, role, signal] {
+            for (const Link& link : links()) {
+                if (link.*role) {
+                    std::atomic_ref(for_twin(link.theirs)->*signal) = endpoint_.use;
+                }
+            }
+        });
+    }
+
+    void await(bool Link::* role, std::uint64_t Signals::* signal) const {
+        simulated::enqueue_step(stream_, [*this, role, signal, start = std::optional<Clock::time_point>()]() mutable {
+            const auto heard = [&](const Link& link) {
+                return !(link.*role) || std::atomic_ref(for_twin(link.own)->*signal) >= endpoint_.use;
+            };
+            if (*halted_ || std::ranges::all_of(links(), heard)) {
+                return true;
+            }
+            start = start.value_or(Clock::now());
+            if (Clock::now() - *start > std::chrono::nanoseconds(endpoint_.timeout_ns)) {
+                *endpoint_.halt = Halt::timed_out;
+            }
+            // The peer may need this core.
+            std::this_thread::yield();
+            return *halted_ = *endpoint_.halt != Halt::no;
+        });
+    }
+
+    Endpoint endpoint_;
+    StreamHandle stream_;
+    std::shared_ptr<bool> halted_ = std::make_shared<bool>(false);
+};
+
+void copy(std::byte* to, const std::byte* from, std::size_t bytes) {
+    std::memcpy(simulated::for_kernel(to, bytes), simulated::for_kernel(from, bytes), bytes);
+}
+
+// Tile by tile, so that the host's count of them matters.
+void copy_tiles(std::span<const Store> stores, std::size_t tiles) {
+    for (std::size_t tile = 0; tile < tiles; ++tile) {
+        const Store& store = *std::prev(std::ranges::upper_bound(stores, tile, {}, &Store::first_tile));
+        const std::size_t offset = (tile - store.first_tile) * tile_bytes;
+        copy(store.to + offset, store.from + offset, std::min(tile_bytes, store.bytes - offset));
+    }
+}
+
+void exchange(const Endpoint& endpoint, const Store* stores, int count, std::size_t tiles, StreamHandle stream) {
+    const Launch launch(endpoint, stream);
+    launch.say_ready();
+    launch.await_ready();
+    launch.then([=] { copy_tiles({for_twin(stores), static_cast<std::size_t>(count)}, tiles); });
+    launch.say_done();
+    launch.await_done();
+}
+
+void ping_pong(const Endpoint& endpoint, const PingPong& side, StreamHandle stream) {
+    Launch launch(endpoint, stream);
+    for (unsigned trip = 1; trip <= side.trips; ++trip, launch.next_use()) {
+        if (!side.initiates) {
+            launch.await_done();
+        }
+        const std::byte* from = trip == side.trips ? side.last_from : side.out.from;
+        launch.then([from, out = side.out] { copy(out.to, from, out.bytes); });
+        launch.say_done();
+        if (side.initiates) {
+            launch.await_done();
+        }
+    }
+}
+
+}  // namespace
+
+const PeerKernels& cuda_peer() {
+    static constexpr PeerKernels kernels{exchange, ping_pong};
+    return kernels;
+}
+
+void cuda_exchange_faces(void* field, const Block& block, const Faces& sent, const Faces& received,
+                         const Endpoint& endpoint, StreamHandle stream) {
+    const Launch launch(endpoint, stream);
+    launch.say_ready();
+    launch.await_ready();
+    launch.then([=] { cpu_stencil().pack(for_twin(field), block, for_twin(sent), nullptr); });
+    launch.say_done();
+    launch.await_done();
+    launch.then([=] { cpu_stencil().unpack(for_twin(field), block, for_twin(received), nullptr); });
+}
+
+}  // namespace gpupath::kernels

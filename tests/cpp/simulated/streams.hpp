@@ -1,0 +1,43 @@
+// Simulated streams. Work runs as late as CUDA allows: only when something waits for it or polls it.
+// So data that nobody waited for is certain not to be there.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <memory>
+
+namespace gpupath::simulated {
+
+// One piece of a stream's work. It is called again for as long as it returns false.
+using Step = std::function<bool()>;
+
+}  // namespace gpupath::simulated
+
+struct CUstream_st : std::enable_shared_from_this<CUstream_st> {
+    std::deque<gpupath::simulated::Step> queue;
+    std::size_t finished = 0;
+};
+
+// A place in a stream. One that was never recorded counts as reached.
+struct CUevent_st {
+    std::shared_ptr<CUstream_st> stream;
+    std::size_t steps = 0;
+    std::chrono::steady_clock::time_point polled_in_vain_until = {};
+};
+
+namespace gpupath::simulated {
+
+void enqueue_step(CUstream_st* stream, Step step);
+void enqueue(CUstream_st* stream, std::function<void()> work);
+// The end of what is on the stream now.
+CUevent_st end_of(CUstream_st* stream);
+
+// Whether the place had been reached. If not, its stream advances by one step.
+bool poll(const CUevent_st& place);
+void await(const CUevent_st& place);
+// Runs all streams to their ends, destroyed ones included.
+void await_all() noexcept;
+
+}  // namespace gpupath::simulated
