@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <chrono>
 #include <memory>
 #include <random>
+#include <thread>
 
 #include "benchmarks/app/crash_reporter.hpp"
 #include "benchmarks/app/forecast.hpp"
@@ -236,6 +238,19 @@ int run_on_team(const Request& request, Team& team) {
     }
 }
 
+// If UCX cannot start, the first rank to enter MPI_Init ends the job. So the others give rank 0 time to say why.
+void report_ucx_start_problem() {
+    const std::string problem = ucx_start_problem();
+    if (problem.empty()) {
+        return;
+    }
+    if (launcher_rank() == 0) {
+        fmt::print(stderr, "gpupath-bench: {}\n", problem);
+    } else {
+        std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    }
+}
+
 }  // namespace
 
 int run_program(const std::vector<Benchmark>& benchmarks, int argc, const char* const* argv) {
@@ -257,9 +272,7 @@ int run_program(const std::vector<Benchmark>& benchmarks, int argc, const char* 
         });
     }
     bind_before_mpi();
-    if (const std::string problem = launcher_rank() == 0 ? ucx_start_problem() : ""; !problem.empty()) {
-        fmt::print(stderr, "gpupath-bench: {}\n", problem);
-    }
+    report_ucx_start_problem();
     Team team(request.settings.timeout);
     const int status = run_on_team(request, team);
     close_paths_and_memory();
