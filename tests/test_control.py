@@ -180,7 +180,7 @@ def test_real_records_give_headlines_and_every_plot():
     ]
     names = {picture.name for picture in draw_all(results)}
     assert {f"control-{topic}" for topic in ("latency", "size", "cycles", "tail", "jitter")} <= names
-    assert {reference.metric for reference in make(results)} == {"latency"}
+    assert {reference.metric for reference in make(results)} == {"latency", "kernel"}
 
 
 def test_a_tail_counts_down_from_all_cycles_and_ignores_a_damaged_histogram():

@@ -108,7 +108,7 @@ def test_two_nodes_are_not_called_healthy(tmp_path):
     ("damage", "message"),
     [
         (lambda case: case["metrics"]["latency"]["per_pair"].pop(), "a list of 3 numbers above 0"),
-        (lambda case: case["metrics"]["latency"].update(per_pair=[1, None, 1]), "a list of 3 numbers above 0"),
+        (lambda case: case["metrics"]["latency"].update(per_pair=[1, None, 1]), "per_pair.1 is None"),
         (lambda case: case["metrics"]["latency"].update(per_pair=[1, 0, 1]), "a list of 3 numbers above 0"),
         (lambda case: case["pairs"].update(ranks=[0, 1, 3]), "whole numbers below 3"),
         (lambda case: case["pairs"].update(first=[0, 0, 1], second=[1, 0, 2]), "two members"),

@@ -17,6 +17,8 @@ from gpupath.report.advice import main_advice
 from gpupath.report.diagnoses import findings_of
 from gpupath.report.headlines import headlines
 
+# Enough to name all that was passed over in a folder or two.
+_MOST_NOTICES = 16
 SLURM_NOTICE = (
     "this Slurm job measured the bundled MPI, not the site's; load the site's MPI and run make setup MPI=site"
 )
@@ -42,12 +44,12 @@ class Summary:
     findings: list[str] = field(default_factory=list)
 
     def as_text(self, most: int = 5) -> str:
-        def some(label: str, lines: list[str]) -> list[str]:
+        def some(label: str, lines: list[str], most: int = most) -> list[str]:
             rest = [f"{label}: {len(lines) - most} more in the report"] if len(lines) > most else []
             return [f"{label}: {line}" for line in lines[:most]] + rest
 
         lines = [self.verdict, *filter(None, [self.basis]), *self.machine]
-        lines += [*some("Notice", self.notices), *(f"  {line}" for line in self.headlines)]
+        lines += [*some("Notice", self.notices, _MOST_NOTICES), *(f"  {line}" for line in self.headlines)]
         lines += (
             some("Use", self.advice)
             + some("Warning", self.warnings)

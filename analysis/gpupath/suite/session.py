@@ -4,7 +4,6 @@ import json
 import os
 import re
 import secrets
-import shutil
 import signal
 import subprocess
 import sys
@@ -26,6 +25,8 @@ from gpupath.suite import junit, sites
 from gpupath.suite.journal import FILE, Journal, Launch, plain_name, records_stem, unused_name
 
 # ReFrame writes its report only at its end, so a suite's progress is read from these lines of its output.
+# What the reframe command runs. That need not be on PATH, or belong to the Python that has this gpupath.
+_REFRAME = "from reframe.frontend.cli import main; main()"
 _FINISHED = re.compile(r"\[\s*(OK|FAIL|SKIP|ABORT)\s*\] \(\s*(\d+)/(\d+)\)(?:.*? @\S+ \[(.*)\])?")
 _RESULTS = {"OK": "pass", "SKIP": "skip", "FAIL": "fail"}
 # The suite keeps its own copy, for a resume and for the reader.
@@ -63,13 +64,6 @@ def resumable(folder: Path) -> Iterator[None]:
         raise Refusal(f"the suite in {folder} cannot go on: {error}; mend that, and {again}") from None
 
 
-def _reframe_script() -> str:
-    found = shutil.which("reframe", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
-    if found is None:
-        raise Refusal("the command reframe was not found; install reframe-hpc, or put its folder on PATH")
-    return str(Path(found).absolute())
-
-
 def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
     # ReFrame runs the $(...) in a path and expands its % signs, so it gets the user's folders only through links.
     (folder / "perflogs").mkdir(exist_ok=True)
@@ -83,8 +77,7 @@ def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
     variables |= {"saved_listing": prefix / "listing.json"}
     variables |= {"budget": journal.budget} if journal.budget else {}
     variables |= {"references": prefix / REFERENCES} if (folder / REFERENCES).exists() else {}
-    # With this Python, so that the tests import this gpupath.
-    command = [sys.executable, _reframe_script(), "-C", str(prefix / "config.json"), "--system", "gpupath"]
+    command = [sys.executable, "-c", _REFRAME, "-C", str(prefix / "config.json"), "--system", "gpupath"]
     command += ["-c", str(prefix / "checks"), "--perflogdir", str(prefix / "perflogs")]
     command += ["--tag", f"^{journal.profile}$"]
     command += ["--tag", f"^({'|'.join(journal.only)})$"] if journal.only else []
