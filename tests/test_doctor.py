@@ -283,7 +283,8 @@ def test_a_real_gpu_is_healthy(bundled):
 )
 def test_real_crashes_on_a_gpu_get_a_confirmed_cure(bundled, settings, broken, cure):
     found = doctor(CLEAN | settings)
-    assert outcomes(found)[broken] == "crashed", found["trials"]
+    # Where UCX copies with process_vm_readv, a device pointer gives an MPI error in place of a segmentation fault.
+    assert outcomes(found)[broken] in ("crashed", "error"), found["trials"]
     assert all((fault["confirmed"], fault["settings"]) == (True, cure) for fault in faults(found).values())
     assert f"GPUPATH_SKIP_{broken.upper()}" in found["variables"]
     assert ("GPUPATH_CUDA_AWARE" in found["variables"]) == (broken != "send")
