@@ -52,6 +52,9 @@ class _AnyRecord:
     run: str
 
 
+_ANY_RECORD = TypeAdapter(_AnyRecord)
+
+
 def _record_in(line: str, runs: dict[str, Run]) -> Record | None:
     """None for a kind of record that a later version has added."""
     try:
@@ -61,7 +64,7 @@ def _record_in(line: str, runs: dict[str, Run]) -> Record | None:
     if error["type"] == "json_invalid":
         raise _NotJson
     with suppress(ValidationError):
-        if (schema := TypeAdapter(_AnyRecord).validate_json(line).schema) > SCHEMA:
+        if (schema := _ANY_RECORD.validate_json(line).schema) > SCHEMA:
             raise _Malformed(f"schema {schema} is newer than {SCHEMA}, which this gpupath reads; upgrade gpupath")
         if error["type"] == "union_tag_invalid":
             return None
