@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "benchmarks/comm/collective/group.hpp"
-#include "benchmarks/comm/collective/operation.hpp"
 #include "benchmarks/memory/buffer.hpp"
+#include "benchmarks/platform/collective_call.hpp"
 #include "benchmarks/platform/gpu/stream.hpp"
 
 namespace gpupath {

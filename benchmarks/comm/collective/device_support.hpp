@@ -3,7 +3,7 @@
 #include <string>
 
 #include "benchmarks/base/errors.hpp"
-#include "benchmarks/comm/collective/operation.hpp"
+#include "benchmarks/platform/collective_call.hpp"
 
 namespace gpupath {
 

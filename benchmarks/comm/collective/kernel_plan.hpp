@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "benchmarks/comm/collective/operation.hpp"
+#include "benchmarks/platform/collective_call.hpp"
 #include "kernels/peer_collective.hpp"
 
 namespace gpupath {

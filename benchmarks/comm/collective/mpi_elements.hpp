@@ -4,7 +4,7 @@
 #include <mpi.h>
 
 #include "benchmarks/base/errors.hpp"
-#include "benchmarks/comm/collective/operation.hpp"
+#include "benchmarks/platform/collective_call.hpp"
 
 namespace gpupath {
 

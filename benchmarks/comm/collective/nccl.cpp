@@ -10,34 +10,11 @@
 namespace gpupath {
 namespace {
 
-using Function = gpu::Nccl::Function;
-
 // Of the current case.
 struct Observed {
     gpu::NcclChoice choice;
     std::string registered;
 } observed;
-
-Function function_for(Operation op) {
-    switch (op) {
-        case Operation::reduce:
-            return Function::reduce;
-        case Operation::broadcast:
-            return Function::broadcast;
-        case Operation::allgather:
-            return Function::allgather;
-        case Operation::reduce_scatter:
-            return Function::reduce_scatter;
-        case Operation::alltoall:
-            return Function::alltoall;
-        case Operation::gather:
-            return Function::gather;
-        case Operation::scatter:
-            return Function::scatter;
-        default:
-            return Function::allreduce;
-    }
-}
 
 // NCCL's allocator stands in for cudaMalloc. Memory of another kind stays what the case calls it.
 Buffer allocate(const CollectiveRequest& request, std::size_t bytes) {
@@ -55,24 +32,18 @@ class NcclCollective final : public Collective {
   public:
     NcclCollective(const CollectiveRequest& request, const CollectiveBuffers& buffers)
         : timeout_(std::make_shared<NcclTimeout>(request.group.team())), calls_(buffers.sets.size()) {
-        const CollectiveCall& call = request.call;
         // NCCL has no barrier of its own. Its users reduce one element.
-        const bool barrier = call.op == Operation::barrier;
+        const bool barrier = request.call.op == Operation::barrier;
+        const CollectiveCall call = barrier ? CollectiveCall{.count = 1} : request.call;
         if (barrier) {
-            element_ = allocate(request, kernels::size_of(call.type));
+            element_ = allocate(request, call.block_bytes());
             gpu::Stream stream;
             gpu::runtime().set(element_.device, {}, element_.bytes, stream.handle());
             stream.wait();
         }
         for (std::size_t set = 0; set < calls_.size(); ++set) {
             const Operands& operands = barrier ? Operands{element_, element_} : buffers.sets[set];
-            calls_[set] = {.function = function_for(call.op),
-                           .input = operands.input.device,
-                           .output = operands.output.device,
-                           .count = barrier ? 1 : call.count,
-                           .type = call.type,
-                           .reduction = call.reduction,
-                           .root = root_rank};
+            calls_[set] = {call, operands.input.device, operands.output.device};
         }
     }
 

@@ -217,38 +217,37 @@ void Nccl::receive(void* data, std::size_t bytes, int peer, CUstream_st* stream)
 void Nccl::end_group() { NCCL_CALL(ncclGroupEnd); }
 
 void Nccl::enqueue(const Call& call, CUstream_st* stream) {
+    const CollectiveCall& what = call.what;
     const std::byte* const input = call.input;
     std::byte* const output = call.output;
-    const ncclDataType_t type = nccl_type(call.type);
-    const ncclRedOp_t reduction = nccl_reduction(call.reduction);
-    if (call.function == Function::allreduce) {
-        NCCL_CALL(ncclAllReduce, input, output, call.count, type, reduction, open(), stream);
-    } else if (call.function == Function::reduce) {
-        NCCL_CALL(ncclReduce, input, output, call.count, type, reduction, call.root, open(), stream);
-    } else if (call.function == Function::broadcast) {
-        NCCL_CALL(ncclBroadcast, input, output, call.count, type, call.root, open(), stream);
-    } else if (call.function == Function::allgather) {
-        NCCL_CALL(ncclAllGather, input, output, call.count, type, open(), stream);
-    } else if (call.function == Function::reduce_scatter) {
-        NCCL_CALL(ncclReduceScatter, input, output, call.count, type, reduction, open(), stream);
+    const ncclDataType_t type = nccl_type(what.type);
+    const ncclRedOp_t reduction = nccl_reduction(what.reduction);
+    if (what.op == Operation::allreduce) {
+        NCCL_CALL(ncclAllReduce, input, output, what.count, type, reduction, open(), stream);
+    } else if (what.op == Operation::reduce) {
+        NCCL_CALL(ncclReduce, input, output, what.count, type, reduction, root_rank, open(), stream);
+    } else if (what.op == Operation::broadcast) {
+        NCCL_CALL(ncclBroadcast, input, output, what.count, type, root_rank, open(), stream);
+    } else if (what.op == Operation::allgather) {
+        NCCL_CALL(ncclAllGather, input, output, what.count, type, open(), stream);
+    } else if (what.op == Operation::reduce_scatter) {
+        NCCL_CALL(ncclReduceScatter, input, output, what.count, type, reduction, open(), stream);
     } else if (later().alltoall == nullptr) {  // it came with the two below
         send_and_receive(call, stream);
-    } else if (call.function == Function::alltoall) {
-        check(later().alltoall(input, output, call.count, type, open(), stream), "ncclAlltoAll");
-    } else if (call.function == Function::gather) {
-        check(later().gather(input, output, call.count, type, call.root, open(), stream), "ncclGather");
+    } else if (what.op == Operation::alltoall) {
+        check(later().alltoall(input, output, what.count, type, open(), stream), "ncclAlltoAll");
+    } else if (what.op == Operation::gather) {
+        check(later().gather(input, output, what.count, type, root_rank, open(), stream), "ncclGather");
     } else {
-        check(later().scatter(input, output, call.count, type, call.root, open(), stream), "ncclScatter");
+        check(later().scatter(input, output, what.count, type, root_rank, open(), stream), "ncclScatter");
     }
 }
 
 void Nccl::send_and_receive(const Call& call, CUstream_st* stream) {
-    const std::size_t bytes = call.count * kernels::size_of(call.type);
-    const bool gathers = call.function == Function::gather;
-    const bool scatters = call.function == Function::scatter;
-    const auto carries = [&](int from, int to) {
-        return (!gathers || to == call.root) && (!scatters || from == call.root);
-    };
+    const std::size_t bytes = call.what.block_bytes();
+    const bool gathers = call.what.op == Operation::gather;
+    const bool scatters = call.what.op == Operation::scatter;
+    const auto carries = [&](int from, int to) { return call.what.has_input(from) && call.what.has_output(to); };
     begin_group();
     for (int peer = 0; peer < ranks_; ++peer) {
         if (carries(rank_, peer)) {

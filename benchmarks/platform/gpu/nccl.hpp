@@ -10,8 +10,8 @@
 #include <string>
 
 #include "benchmarks/base/errors.hpp"
+#include "benchmarks/platform/collective_call.hpp"
 #include "benchmarks/platform/gpu/runtime.hpp"
-#include "kernels/reduction.hpp"
 
 struct ncclComm;
 
@@ -28,25 +28,10 @@ class Nccl : public std::enable_shared_from_this<Nccl> {
   public:
     using Id = std::array<char, 128>;
 
-    enum class Function : std::uint8_t {
-        allreduce,
-        reduce,
-        broadcast,
-        allgather,
-        reduce_scatter,
-        alltoall,
-        gather,
-        scatter
-    };
-
     struct Call {
-        Function function;
+        CollectiveCall what;  // never a barrier, which NCCL lacks
         const std::byte* input;
         std::byte* output;
-        std::size_t count;  // elements in one rank's block
-        kernels::DataType type;
-        kernels::Reduction reduction;
-        int root;
     };
 
     struct Registered {
