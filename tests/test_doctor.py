@@ -148,9 +148,9 @@ def test_an_srun_that_needs_pmix(bundled, tmp_path):
 def test_the_text_shows_the_gpu_and_says_what_is_unknown(tmp_path):
     done = gpupath("doctor", env=stand_in.environment(tmp_path, "None", gpu=True))
     assert "GPU 00fe:00:00.0: Stand-in\n  PCIe link             generation unknown of unknown" in done.stdout
-    assert done.stdout.endswith("7 of 7 operations tried worked; no fault found.\n")
+    assert done.stdout.endswith("8 of 8 operations tried worked; no fault found.\n")
     # A job takes seconds to start on a GPU, and every gpupath run waits for them.
-    assert sum(rank["first"] for rank in stand_in.launches(tmp_path)) == 5
+    assert sum(rank["first"] for rank in stand_in.launches(tmp_path)) == 6
 
 
 @pytest.mark.slow
@@ -208,6 +208,12 @@ def test_run_can_leave_the_doctor_out(tmp_path):
     assert done.returncode == 0
     assert {rank["args"].split()[0] for rank in stand_in.launches(tmp_path)} == {"pairs"}
     assert not (tmp_path / "o/doctor.json").exists()
+
+
+def test_an_mpi_that_cannot_put_into_device_memory_is_sound_and_its_puts_are_skipped(tmp_path):
+    found = doctor(stand_in.environment(tmp_path, "'crash' if '=rma' in args else None", gpu=True))
+    assert (outcomes(found)["put"], faults(found), list(found["variables"])) == ("crashed", {}, ["GPUPATH_SKIP_PUT"])
+    assert "one-sided put into device memory crashed" in found["variables"]["GPUPATH_SKIP_PUT"]
 
 
 def test_an_mpi_without_cuda_is_named_and_no_cure_is_claimed(tmp_path):
@@ -279,7 +285,7 @@ def test_a_bad_time_out_is_refused():
 def test_a_real_gpu_is_healthy(bundled):
     found = doctor(CLEAN)
     assert (found["healthy"], found["variables"]) == (True, {}), found["findings"]
-    assert {outcomes(found)[operation.name] for operation in operations.THROUGH_MPI} == {"works"}
+    assert {outcomes(found)[operation.name] for operation in (*operations.THROUGH_MPI, operations.PUT)} == {"works"}
     assert [gpu["uuid"] for gpu in found["gpus"]] == [gpu["uuid"] for gpu in program.listing()["gpus"]]
     if shutil.which("nvidia-smi"):
         assert found["versions"]["driver"][0].isdigit()

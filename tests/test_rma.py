@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import value
+from support import bundled_mpi, value
 
 RMA = "--path rma --budget 20ms"
 
@@ -15,6 +15,22 @@ def test_p2p_also_gives_the_figures_of_osus_put_tests(bench):
         assert extra == ({f"put_{test}"} if test in ("latency", "bandwidth") else set())
         assert case["evidence"]["protocol"].startswith("MPI_Put")
         assert test != "latency" or value(case, "put_latency") > 0
+
+
+@bundled_mpi
+@pytest.mark.parametrize(
+    ("settings", "transport"),
+    [
+        ({"OMPI_MCA_osc": "sm"}, "sm"),
+        ({"OMPI_MCA_osc": "ucx", "UCX_TLS": "self,posix,cma"}, "cma"),
+        ({"OMPI_MCA_osc": "ucx", "UCX_TLS": "self,sysv"}, "sysv"),
+    ],
+)
+def test_the_transport_of_a_put_follows_the_settings(bench, settings, transport):
+    outcome = bench(2, f"p2p {RMA} --test bandwidth --src pageable --window 2 --bytes 1M", env=settings)
+    (case,) = outcome.verified(1)
+    assert case["evidence"]["transport"] == transport
+    assert "ucp_put" not in outcome.stdout
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,11 @@ class TestTheSimulator:
         assert "simulated" not in real.records[0]
         assert b"GPUPATH_SIMULATED" not in Path(program.executable()).read_bytes()
 
+    def test_puts_into_device_memory_are_skipped_on_the_doctors_word(self, simulated):
+        told = {"GPUPATH_SKIP_SEND": "", "GPUPATH_TRY_ANYWAY": 1, "GPUPATH_SKIP_PUT": "it crashed"}
+        host, device = simulated(2, "p2p --test latency --path rma --src pageable,device --bytes 8", env=told).cases
+        assert (host["verified"], device["reason"]) == (True, "it crashed")
+
     def test_the_host_faults_on_device_memory(self, simulated):
         outcome = simulated(2, f"{PING} --path direct", env={"GPUPATH_SKIP_SEND": "", "GPUPATH_TRY_ANYWAY": 1})
         assert outcome.status != 0

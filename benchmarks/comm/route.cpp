@@ -103,10 +103,7 @@ std::optional<ucx::Choice> choice_for(const Example& example, const std::vector<
         return choice;
     }
     const ucx::Side sender = side_of(gathered[example.from], example.end);
-    // Nodes that are containers of one machine are one node to UCX.
-    const bool apart = !world.on_one_node(example.from, example.to) &&
-                       std::ranges::count(sender.tables, "inter-node", &ucx::Table::scope) > 0;
-    const char* scope = apart ? "inter-node" : "intra-node";
+    const char* scope = ucx::scope_between(world.on_one_node(example.from, example.to), sender.tables);
     return ucx::follow(sender, side_of(gathered[example.to], arrival), example.from == example.to ? "self" : scope,
                        example.end.bytes);
 }

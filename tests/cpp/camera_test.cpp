@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "benchmarks/platform/ucx/read_tables.hpp"
+#include "benchmarks/platform/ucx/one_sided_tables.hpp"
 #include "benchmarks/suites/camera/external.hpp"
 #include "benchmarks/suites/camera/ring.hpp"
 #include "benchmarks/suites/camera/server.hpp"
@@ -98,6 +98,23 @@ TEST_CASE("the table of a read is not taken for a message's") {
     const ucx::Side reader{ucx::parse_read_tables(text), "cuda", ucx::OperationFlag::plain};
     CHECK(ucx::follow_read(reader, "host", "intra-node", 65).value_or(ucx::Choice{}).protocol == "software emulation");
     CHECK_FALSE(ucx::follow_read(reader, "cuda", "intra-node", 65));
+}
+
+TEST_CASE("a put follows the table for its own memories") {
+    const std::string text =
+        "| ucp_context_1 inter-node cfg#1 | remote memory write by ucp_put* from cuda/GPU0 to cuda/dev[0] |\n"
+        "|     0..64 | software emulation | rc_mlx5/mlx5_0:1 |\n"
+        "|   65..inf | zero-copy          | rc_mlx5/mlx5_0:1 |\n"
+        "| ucp_context_1 inter-node cfg#1 | remote memory write by ucp_put*(multi) from cuda/GPU0 to cuda/dev[0] |\n"
+        "|    0..inf | software emulation | tcp/eth0         |\n";
+    CHECK(ucx::parse_tables(text).empty());
+    CHECK(ucx::parse_read_tables(text).empty());
+    const ucx::Side writer{ucx::parse_write_tables(text), "cuda", ucx::OperationFlag::plain};
+    const ucx::Choice large = ucx::follow_write(writer, "cuda", "inter-node", 65).value_or(ucx::Choice{});
+    CHECK(large.transports == std::vector<std::string>{"rc_mlx5"});
+    CHECK_FALSE(large.through_host_buffer);
+    CHECK(ucx::follow_write(writer, "cuda", "inter-node", 64).value_or(ucx::Choice{}).through_host_buffer);
+    CHECK_FALSE(ucx::follow_write(writer, "host", "inter-node", 65));
 }
 
 TEST_CASE("a camera is slow if it misses its rate, or keeps answers waiting") {

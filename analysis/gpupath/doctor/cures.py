@@ -8,7 +8,7 @@ from gpupath import bench
 from gpupath.doctor import hypotheses
 from gpupath.doctor.findings import Finding
 from gpupath.doctor.hypotheses import Hypothesis
-from gpupath.doctor.operations import COLLECTIVE, DATATYPE, HOST_SEND, IPC, MAPPING, SEND, THROUGH_MPI
+from gpupath.doctor.operations import COLLECTIVE, DATATYPE, HOST_SEND, IPC, MAPPING, PUT, SEND, THROUGH_MPI
 from gpupath.doctor.trials import Trial, TrialRunner
 from gpupath.launch.settings import Settings, as_shell
 
@@ -83,6 +83,9 @@ class CureFinder:
             return replace(finding, detail="", cause=trial.detail)
         if operation in THROUGH_MPI:
             return self._of_device_pointer(trial, finding)
+        if operation is PUT:
+            # Many a sound MPI cannot do it.
+            return replace(finding, severity="warning", cure="use another path than rma for device memory")
         if operation is IPC:
             return replace(finding, cure="in containers, let the ranks share the IPC and PID namespaces")
         if operation is MAPPING:

@@ -45,9 +45,9 @@ class Diagnosis:
         found = {"GPUPATH_CUDA_AWARE": "1"} if findings.sends_despite_report(self.trials) else {}
         for trial in self.trials:
             if trial.outcome in _SKIPPED and trial.operation.skip_variable:
-                fault = next(fault for fault in self.faults if fault.code == trial.operation.name)
-                why = fault.detail if fault.cause.startswith("unknown") else fault.cause
-                found[trial.operation.skip_variable] = f"in gpupath doctor, {fault.message}: {why}; {fault.cure}"
+                told = next(finding for finding in self.findings if finding.code == trial.operation.name)
+                why = told.detail if told.cause.startswith("unknown") else told.cause
+                found[trial.operation.skip_variable] = f"in gpupath doctor, {told.message}: {why}; {told.cure}"
         return found
 
     def curable(self) -> list[Finding]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gpupath import bench
-from gpupath.doctor.operations import ASYNC, HOST_SEND, ON_GPU, ON_HOST, SEND, Operation
+from gpupath.doctor.operations import ASYNC, HOST_SEND, ON_GPU, ON_HOST, PUT, SEND, Operation
 from gpupath.launch.jobs import Job, Jobs
 from gpupath.launch.settings import Settings
 from gpupath.records.model import Case, Run
@@ -85,6 +85,8 @@ class TrialRunner:
                 trials.append(Trial(operation, "not-tried", "needs a GPU"))
             elif not trials[0].works:
                 trials.append(Trial(operation, "not-tried", "needs a working send from host memory"))
+            elif operation is PUT and not any(trial.works for trial in trials if trial.operation is SEND):
+                trials.append(Trial(operation, "not-tried", "needs a working send from device memory"))
             else:
                 trials.append(self._from_combined(combined, operation) or self.attempt(operation))
         # If the combined job failed and no single send fails like it, that failure is reported too.

@@ -7,7 +7,7 @@
 
 #include "benchmarks/comm/link/link.hpp"
 #include "benchmarks/harness/case.hpp"
-#include "benchmarks/platform/ucx/read_tables.hpp"
+#include "benchmarks/platform/ucx/one_sided_tables.hpp"
 
 namespace gpupath {
 namespace {
@@ -16,11 +16,8 @@ using Findings = std::map<std::string, std::set<std::string>>;
 
 const char* type_of(bool on_device) { return on_device ? "cuda" : "host"; }
 
-// Nodes that are containers of one machine are one node to UCX.
 const char* scope_of(const Case& c, int peer, const std::vector<ucx::Table>& tables) {
-    const bool apart = (peer >= c.ranks() || !c.world().on_one_node(c.rank(), peer)) &&
-                       std::ranges::count(tables, "inter-node", &ucx::Table::scope) > 0;
-    return apart ? "inter-node" : "intra-node";
+    return ucx::scope_between(peer < c.ranks() && c.world().on_one_node(c.rank(), peer), tables);
 }
 
 // `transfer` is this rank's end of it.

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "benchmarks/comm/paths/handshake.hpp"
 #include "benchmarks/comm/paths/heap.hpp"
 #include "benchmarks/harness/case.hpp"
 #include "benchmarks/platform/mpi_info.hpp"
 #include "benchmarks/platform/mpi_setup.hpp"
+#include "benchmarks/platform/ucx/intercept.hpp"
+#include "benchmarks/platform/ucx/one_sided_tables.hpp"
 
 namespace gpupath {
 namespace {
@@ -19,14 +22,16 @@ constexpr std::size_t most_put_bytes = std::size_t{1} << 30;
 
 // Over the case's heap.
 MPI_Win window = MPI_WIN_NULL;
+// The bytes of the case's largest put to each peer.
+std::map<int, std::size_t> largest_puts;
 
-// Open MPI names a window after the component that serves it, as in "ucx window 3".
+// Open MPI names a window after the component that serves it, as in "ucx window 3". Only `sm` gives no name.
 std::string component_of(MPI_Win any) {
     std::array<char, MPI_MAX_OBJECT_NAME> text{};
     int length = 0;
     MPI_Win_get_name(any, text.data(), &length);
     const std::string name = text.data();
-    return name.substr(0, name.find(' '));
+    return name.empty() && mpi_library().name.starts_with("Open MPI") ? "sm" : name.substr(0, name.find(' '));
 }
 
 class Rma final : public Exchange {
@@ -39,12 +44,11 @@ class Rma final : public Exchange {
         for (const Message& message : messages.receives) {
             handshake_.add(message.peer, false);
         }
-        const std::string component = component_of(window);
         for (const Message& message : sends_) {
             handshake_.add(message.peer, true);
             targets_.insert(message.peer);
-            team.transfer_log().transports.insert({message.peer == team.rank() ? "self" : "unknown",
-                                                   component.empty() ? "MPI_Put" : "MPI_Put by osc " + component});
+            std::size_t& largest = largest_puts[message.peer];
+            largest = std::clamp(message.buffer.bytes, largest, most_put_bytes);
         }
     }
 
@@ -142,9 +146,37 @@ void need_ucx_component(Case& c) {
     }
 }
 
+// Open MPI's component `sm` stores into shared memory, and for `ucx` UCX's tables tell. Other puts leave no trace.
+void record_puts(Case& c, bool from_device, bool to_device) {
+    const std::string component = component_of(window);
+    const std::string call = component.empty() ? "MPI_Put" : "MPI_Put by osc " + component;
+    const ucx::Side writer{ucx::parse_write_tables(component == "ucx" ? ucx::printed_tables() : ""),
+                           from_device ? "cuda" : "host", ucx::OperationFlag::plain};
+    auto& transports = c.team().transfer_log().transports;
+    for (const auto& [peer, bytes] : largest_puts) {
+        const char* scope = ucx::scope_between(c.world().on_one_node(c.rank(), peer), writer.tables);
+        const auto choice = ucx::follow_write(writer, to_device ? "cuda" : "host", scope, bytes);
+        if (peer == c.rank()) {
+            transports.insert({"self", call});
+        } else if (!choice || choice->transports.empty()) {
+            transports.insert({component == "sm" ? component : "unknown", call});
+        } else {
+            for (const std::string& transport : choice->transports) {
+                transports.insert({transport, fmt::format("{}, {}", call, choice->protocol)});
+            }
+            if (choice->through_host_buffer && (from_device || to_device)) {
+                c.warn(Warning::host_staged,
+                       fmt::format("MPI_Put passed device data through a host buffer ({}); compare the other paths",
+                                   choice->protocol));
+            }
+        }
+    }
+}
+
 void prepare(Case& c, const PathRequest& request) {
-    if ((request.from.needs_gpu || request.to.needs_gpu) && mpi_library().name.starts_with("Open MPI") &&
-        !trying_anyway()) {
+    // Open MPI starts another UCX for its first window.
+    const ucx::ProtocolInfoRequest protocol_info;
+    if ((request.from.needs_gpu || request.to.needs_gpu) && mpi_library().name.starts_with("Open MPI")) {
         need_ucx_component(c);
     }
     Buffer memory;
@@ -161,9 +193,15 @@ void prepare(Case& c, const PathRequest& request) {
         MPI_Win_free(&window);
     });
     check_mpi(MPI_Win_lock_all(MPI_MODE_NOCHECK, window), "MPI_Win_lock_all");
+    largest_puts.clear();
+    c.at_end([&c, own = request.own_kind().on_device,
+              other = (request.at_to_end ? request.from : request.to).on_device] { record_puts(c, own, other); });
 }
 
-MaybeSkip supports(const MemoryKind& from, const MemoryKind& to) { return direct_path.supports(from, to); }
+MaybeSkip supports(const MemoryKind& from, const MemoryKind& to) {
+    const MaybeSkip problem = direct_path.supports(from, to);
+    return problem || !(from.on_device || to.on_device) ? problem : known_fault("PUT");
+}
 
 std::unique_ptr<Exchange> make(Team& team, const Messages& messages) { return std::make_unique<Rma>(team, messages); }
 

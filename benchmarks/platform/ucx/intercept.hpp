@@ -13,8 +13,8 @@
 
 namespace gpupath::ucx {
 
-// Sets UCX_PROTO_INFO while it exists, which must include MPI_Init. A user's own setting is left alone, and the tables
-// are then still printed.
+// Sets UCX_PROTO_INFO while it exists, which must include MPI_Init and the making of windows. A user's own setting is
+// left alone, and the tables are then still printed.
 class ProtocolInfoRequest {
   public:
     ProtocolInfoRequest();

@@ -8,7 +8,7 @@
 #include <sstream>
 #include <string_view>
 
-#include "benchmarks/platform/ucx/read_tables.hpp"
+#include "benchmarks/platform/ucx/one_sided_tables.hpp"
 
 namespace gpupath::ucx {
 namespace {
@@ -69,6 +69,7 @@ constexpr std::array message_forms{Form{Step::announce, "tagged message by ucp_t
                                    Form{Step::fetch, "rendezvous data fetch", " into ", " from "},
                                    Form{Step::deliver, "rendezvous data send", " from ", " to "}};
 constexpr std::array read_forms{Form{Step::fetch, "remote memory read by ucp_get*", " into ", " from "}};
+constexpr std::array write_forms{Form{Step::deliver, "remote memory write by ucp_put*", " from ", " to "}};
 
 // As in "rendezvous data fetch(multi) into cuda/GPU0 from host".
 std::optional<Table> table_of(Text title, const std::string& scope, std::span<const Form> forms) {
@@ -132,7 +133,7 @@ Choice choice_of(const std::string& protocol, const std::string& lanes, const Si
     }
     choice.through_host_buffer =
         has(protocol, "eager") || has(protocol, "copy-in") || has(protocol, "copy-out") || has(protocol, "frag host") ||
-        has(lanes, "tcp/") ||
+        has(protocol, "emulation") || has(lanes, "tcp/") ||
         (has(protocol, "cuda_copy") && !has(protocol, "frag ")) ||  // before UCX 1.18, fragments are all on the host
         (protocol == "rendezvous zero-copy" && receiver.memory != "host");  // an active message
     return choice;
@@ -167,11 +168,22 @@ std::vector<Table> parse(const std::string& text, std::span<const Form> forms) {
 
 std::vector<Table> parse_tables(const std::string& text) { return parse(text, message_forms); }
 std::vector<Table> parse_read_tables(const std::string& text) { return parse(text, read_forms); }
+std::vector<Table> parse_write_tables(const std::string& text) { return parse(text, write_forms); }
 
 std::optional<Choice> follow_read(const Side& reader, const std::string& remote, const std::string& scope,
                                   std::size_t bytes) {
     const auto row = row_for(reader, Step::fetch, scope, remote, bytes);
     return row ? std::optional(choice_of(row->protocol, row->lanes, reader)) : std::nullopt;
+}
+
+std::optional<Choice> follow_write(const Side& writer, const std::string& remote, const std::string& scope,
+                                   std::size_t bytes) {
+    const auto row = row_for(writer, Step::deliver, scope, remote, bytes);
+    return row ? std::optional(choice_of(row->protocol, row->lanes, writer)) : std::nullopt;
+}
+
+const char* scope_between(bool same_node, const std::vector<Table>& tables) {
+    return !same_node && std::ranges::count(tables, "inter-node", &Table::scope) > 0 ? "inter-node" : "intra-node";
 }
 
 std::optional<Choice> follow(const Side& sender, const Side& receiver, const std::string& scope, std::size_t bytes) {

@@ -50,6 +50,9 @@ struct Choice {
     bool through_host_buffer;
 };
 
+// The scope of the tables for another process. Nodes that are containers of one machine are one node to UCX.
+const char* scope_between(bool same_node, const std::vector<Table>& tables);
+
 // A large message is announced, and the receiver fetches it or has the sender deliver it. Each step has a table of its
 // own, and only the last says how the bytes went. Nothing if that table is missing, or if two disagree.
 std::optional<Choice> follow(const Side& sender, const Side& receiver, const std::string& scope, std::size_t bytes);
