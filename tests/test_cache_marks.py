@@ -8,7 +8,6 @@ import pytest
 import gpupath
 from asking import gpupath as command
 from asking import stored
-from comparing import records, write
 from gpupath.benchmarks import transfer
 from gpupath.benchmarks.registry import REGISTERED
 from gpupath.charts.curves import draw_curves
@@ -76,17 +75,6 @@ def test_a_node_is_not_judged_by_figures_in_cache(job, axis, values, spared):
         case.evidence["in_cache"] = "yes"
     node = judged()
     assert (node["faults"], any(FITS_CACHE in line for line in node["not_judged"])) == ([], True)
-
-
-@pytest.mark.parametrize(("in_cache", "blamed"), [("yes", False), ("no", True)])
-def test_pairs_in_cache_name_no_suspect(tmp_path, in_cache, blamed):
-    case = p2p("direct", 4 * M, 10, metric="bandwidth", in_cache=in_cache)
-    case["metrics"]["bandwidth"]["per_pair"] = [1, 1, 1, 10, 10, 10]
-    case |= {"benchmark": "pairs", "shape": {"ranks": 4, "nodes": 4, "gpus": 0}, "pairs": {"ranks": [0, 1, 2, 3]}}
-    file = write(tmp_path / "a.jsonl", records("a", [case], ranks=[{"host": f"n{n}"} for n in range(4)]))
-    for name in ("suspects", "verdict"):
-        output = " ".join(command(name, file)[1].split())
-        assert ("--exclude=n0" in output, FITS_CACHE in output) == (blamed, not blamed)
 
 
 def test_the_groups_of_an_older_job_match_those_of_a_newer(job):

@@ -15,7 +15,7 @@ MOST_LINES = 50
 def examined(case: Case) -> tuple[Pairs, list[Suspect] | None]:
     """Kept, since a large case takes seconds, and both the summary and the heat map need it."""
     pairs = pairs_of(case)
-    return pairs, None if case.in_cache else find_suspects(pairs)
+    return pairs, find_suspects(pairs)
 
 
 @dataclass(frozen=True)

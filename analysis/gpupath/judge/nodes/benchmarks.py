@@ -1,6 +1,6 @@
 """What other benchmarks than `links` say of a node."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpupath.judge import references
@@ -20,11 +20,6 @@ def _gpu_part(node: Node, rank: Rank) -> str:
 
 def _hosts(case: Case) -> list[str]:
     return list(dict.fromkeys(rank["host"] for rank in case.run.ranks))
-
-
-def _note_in_cache(what: str, cases: Iterable[Case], findings: Mapping[str, Findings]) -> None:
-    for host in {host for case in cases if case.in_cache for host in _hosts(case)}:
-        findings[host].not_judged.append(f"{what}: {FITS_CACHE}")
 
 
 def with_copies(survey: Survey) -> dict[str, Node]:
@@ -59,7 +54,6 @@ def judge_pairs(survey: Survey, covered: set[tuple[str, bool]], findings: Mappin
     # NumPy takes a while to import.
     from gpupath.judge.pair_verdict import examined
 
-    _note_in_cache("pairs", cases, findings)
     judged: set[str] = set()
     for case in cases:
         pairs, suspects = examined(case)
@@ -101,7 +95,8 @@ def _missed(given: Sequence[Reference], cases: Sequence[Case]) -> Iterator[tuple
 
 def judge_references(survey: Survey, given: Sequence[Reference], findings: Mapping[str, Findings]) -> None:
     missed = list(_missed(given, survey.other_cases)) if given else []
-    _note_in_cache("a missed reference", (case for _, case, _ in missed), findings)
+    for host in {host for _, case, _ in missed if case.in_cache for host in _hosts(case)}:
+        findings[host].not_judged.append(f"a missed reference: {FITS_CACHE}")
     for reference, case, objection in missed:
         if case.in_cache:
             continue
