@@ -87,6 +87,24 @@ GPUPATH_HOST_DEVICE inline Box intersection(const Box& a, const Box& b) {
              earlier(a.origin.z + a.size.z, b.origin.z + b.size.z) - first.z}};
 }
 
+// Whether a tile of a whole block has no cell that reads a ghost cell or is a neighbour's.
+GPUPATH_HOST_DEVICE inline bool is_inner_tile(const Box& tile, Point size, Point reach) {
+    const auto& [first, cells] = tile;
+    return first.x >= reach.x && first.x + cells.x <= size.x - reach.x && first.y >= reach.y &&
+           first.y + cells.y <= size.y - reach.y && first.z >= reach.z && first.z + cells.z <= size.z - reach.z;
+}
+
+// How many of its tiles are not. The plan's only box is the whole block.
+inline unsigned outer_tiles(const StepPlan& plan, Point each, Point reach) {
+    const Point size = plan.boxes[0].size;
+    const Point tile = tile_box(plan.boxes[0], each, 0).size;
+    const auto inner = [](int cells, int step, int margin) {
+        return static_cast<unsigned>(std::max(0, (cells - margin) / step - (margin + step - 1) / step));
+    };
+    return plan.tiles -
+           inner(size.x, tile.x, reach.x) * inner(size.y, tile.y, reach.y) * inner(size.z, tile.z, reach.z);
+}
+
 // One thread's share in copying a finished tile's part of each face to the neighbours. The plan's only box is the whole
 // block. Coming after the stencil's loop, it leaves that loop as it is without an exchange.
 template <class T>

@@ -116,6 +116,35 @@ TEST_CASE("a tile holds the cells of its own threads, and the tiles hold each ce
     }
 }
 
+TEST_CASE("the outer tiles are those with a cell that is sent, and their count is known beforehand") {
+    Random random;
+    int with_inner_tiles = 0;
+    for (int trial = 0; trial < 200; ++trial) {
+        Stencil stencil = random_stencil(random);
+        stencil.periodic = true;
+        const Point size{random.between(4, 900), random.between(4, 130), random.between(4, 40)};
+        const Part part = part_of({1, 1, 1}, size, 0, stencil);
+        Point each{};
+        kernels::with_form(stencil, [&]<class F>(F /*form*/) { each = kernels::thread_cells<F>(); });
+        const kernels::StepPlan plan = kernels::plan_step({1, {part.block.owned}}, part.block, each);
+        unsigned outer = 0;
+        bool right = true;
+        for (unsigned tile = 0; tile < plan.tiles; ++tile) {
+            const Box box = kernels::tile_box(plan.boxes[0], each, tile);
+            const bool sends = std::ranges::any_of(part.neighbours, [&](const Neighbour& neighbour) {
+                const Point common = kernels::intersection(box, neighbour.sent).size;
+                return common.x > 0 && common.y > 0 && common.z > 0;
+            });
+            right = right && sends != kernels::is_inner_tile(box, part.block.owned.size, stencil.reach());
+            outer += sends ? 1 : 0;
+        }
+        REQUIRE(right);
+        REQUIRE(outer == kernels::outer_tiles(plan, each, stencil.reach()));
+        with_inner_tiles += outer < plan.tiles ? 1 : 0;
+    }
+    CHECK(with_inner_tiles > 50);
+}
+
 TEST_CASE("the shell has every cell that is sent or that reads a received one, and the interior the rest") {
     for_random_parts(100, 12, [](std::array<int, 3> grid, Point edge, int rank, const Stencil& stencil) {
         const Part part = part_of(grid, edge, rank, stencil);

@@ -254,9 +254,10 @@ TEST_SUITE("gpu") {
         for (int trial = 0; trial < 60; ++trial) {
             Stencil stencil = trial < 4 ? Stencil{.cell_bytes = trial % 2 == 0 ? 4 : 8} : random_stencil(random);
             stencil.periodic = true;
-            const Point size{random.between(4, 300), random.between(4, stencil.dimensions == 2 ? 300 : 11),
-                             random.between(4, 19)};
-            const halo::Part part = halo::part_of({1, 1, 1}, size, 0, stencil);
+            const Point any{random.between(4, 300), random.between(4, stencil.dimensions == 2 ? 300 : 11),
+                            random.between(4, 19)};
+            // The first two are large enough to have inner tiles.
+            const halo::Part part = halo::part_of({1, 1, 1}, trial < 2 ? Point{530, 13, 19} : any, 0, stencil);
             halo::Fields fields(device_memory, part.block);
             halo::Reference reference(device_memory, part.block);
             fields.initialise(trial);
