@@ -25,6 +25,9 @@ if(with_cuda AND GPUPATH_NVSHMEM)
     message(FATAL_ERROR "GPUPATH_NVSHMEM=${GPUPATH_NVSHMEM} lacks include/nvshmem_host.h, lib/libnvshmem_device.a or "
       "lib/libnvshmem_host.so.3; name the prefix of NVSHMEM 3.")
   endif()
+  add_library(gpupath_nvshmem_libraries INTERFACE)
+  target_include_directories(gpupath_nvshmem_libraries SYSTEM INTERFACE ${nvshmem_headers})
+  target_link_libraries(gpupath_nvshmem_libraries INTERFACE ${nvshmem_device} ${nvshmem_host} CUDA::cudart_static)
   add_library(gpupath_nvshmem STATIC nvshmem/puts.cu)
   # Its library has no code for Jetson Thor.
   set(nvshmem_architectures ${CMAKE_CUDA_ARCHITECTURES})
@@ -32,6 +35,5 @@ if(with_cuda AND GPUPATH_NVSHMEM)
   set_target_properties(gpupath_nvshmem PROPERTIES CUDA_ARCHITECTURES "${nvshmem_architectures}"
     CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON)
   target_include_directories(gpupath_nvshmem PRIVATE ${PROJECT_SOURCE_DIR})
-  target_include_directories(gpupath_nvshmem SYSTEM PUBLIC ${nvshmem_headers})
-  target_link_libraries(gpupath_nvshmem PUBLIC ${nvshmem_device} ${nvshmem_host} CUDA::cudart_static)
+  target_link_libraries(gpupath_nvshmem PUBLIC gpupath_nvshmem_libraries)
 endif()

@@ -29,6 +29,7 @@ ON_GPU: dict[str, Part] = {
     "paths": paths.measure,
     "fused": paths.fused,
     "shared": paths.shared,
+    "nvshmem": paths.nvshmem,
     "control": control.measure,
     "streams": streams.on_gpu,
 }

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from gpupath import bench, importers, launch
 from gpupath.base.units import format_bytes, format_figure
 from gpupath.importers.collectives import counterparts
-from gpupath.records import reader
 from measurements.rig import Rig, Table, Unmeasured, beside, figure
 
 SIZES = (8, 2**14, 2**20, 2**24, 2**27)
@@ -48,16 +47,13 @@ def nccl_beside_nccl_tests(rig: Rig) -> Iterator[Table]:
     ours, theirs = [], []
     with launch.node_for(2) as environment:
         environment |= settings
-        start = launch.command(2, variables=environment)
         for number in range(rig.rounds):
-            log, file = rig.folder / f"nccl-tests-{number}.txt", rig.new_file("nccl")
-            command = [*start, "bind", program, "-b", "8", "-e", "128M", "-f", "2"]
+            log = rig.folder / f"nccl-tests-{number}.txt"
+            command = [*launch.command(2, variables=environment), "bind", program, "-b", "8", "-e", "128M", "-f", "2"]
             log.write_bytes(subprocess.check_output(command, env=environment, timeout=120))
-            arguments = f"{QUEUED} --path nccl --bytes {','.join(map(str, SIZES))} --output"
-            subprocess.run([*start, *arguments.split(), file], env=environment, check=True)
+            ours.append(rig.within(environment, "nccl", f"{QUEUED} --path nccl --bytes {','.join(map(str, SIZES))}"))
             logged = [same for case in importers.read([log]).imported() for same in counterparts(case)]
             theirs.append([case for case in logged if case.params.get("in-place", "no") == "no"])
-            ours.append(reader.read([file]).good("collective"))
     cells = (
         beside(*([figure(cases, "latency", bytes=size) for cases in side] for side in (ours, theirs))) for size in SIZES
     )

@@ -2,11 +2,9 @@
 
 import subprocess
 from collections.abc import Iterator
-from pathlib import Path
 
-from gpupath import bench
 from gpupath.base.units import format_bytes
-from measurements.rig import Rig, Table, figure, named
+from measurements.rig import Rig, Table, figure, named, test_program
 
 SCHEMES = ("hd", "hd-pinned", "hpin", "dmap", "dmaph")
 LAUNCHES = {
@@ -20,8 +18,7 @@ LAUNCHES = {
 
 
 def measure(rig: Rig) -> Iterator[Table]:
-    bare_copy = Path(bench.executable()).resolve().parent / "tests/cpp/gpupath-bare-copy"
-    bare = [float(rate) for rate in subprocess.check_output([bare_copy], text=True).split()]
+    bare = [float(rate) for rate in subprocess.check_output([test_program("gpupath-bare-copy")], text=True).split()]
     cases = {name: rig.here(name, arguments, ranks=1) for name, arguments in LAUNCHES.items()}
 
     into, back = (figure(cases["copies"], "bandwidth", direction=way, bytes=2**28) for way in ("h2d", "d2h"))

@@ -1,10 +1,12 @@
 """The paths beside each other, on two ranks. Those of one row run in one launch, on the same buffers."""
 
+import statistics
+import subprocess
 from collections.abc import Iterator
 
-from gpupath import bench
+from gpupath import bench, launch
 from gpupath.base.units import format_bytes
-from measurements.rig import Rig, Table, figure, named
+from measurements.rig import Rig, Table, Unmeasured, beside, figure, named, test_program
 
 PATHS = ("direct", "staged", "pipelined", "ipc", "kernel")
 HALO = "halo --memory device --scaling weak"
@@ -25,8 +27,8 @@ def largest_edge() -> int:
 def measure(rig: Rig) -> Iterator[Table]:
     cases = {name: rig.here(name, words.format(largest_edge()), ranks) for name, (ranks, words) in LAUNCHES.items()}
 
-    def row(title: str, launch: str, metric: str, **params: int | str) -> list[str | float]:
-        return [title, *(figure(cases[launch], metric, path=path, **params) for path in PATHS)]
+    def row(title: str, name: str, metric: str, **params: int | str) -> list[str | float]:
+        return [title, *(figure(cases[name], metric, path=path, **params) for path in PATHS)]
 
     yield Table(
         ["Device memory", *named(PATHS)],
@@ -73,10 +75,29 @@ def shared(rig: Rig) -> Iterator[Table]:
     sizes = (2**20, 2**22, 2**24)
     listed = ",".join(map(str, sizes))
     cases = rig.here("shared", f"p2p --test bandwidth --path staged,shared --src device --bytes {listed}")
-    copies = rig.here("copy", f"transfer --direction h2d --memory pinned --method engine --bytes {listed}", 1)
+    copies = rig.here("copy", f"transfer --direction h2d,both --memory pinned --method engine --bytes {listed}", 1)
     rows: list[list[str | float]] = [
         [f"`{path}`", *(figure(cases, "bandwidth", path=path, bytes=size) for size in sizes)]
         for path in ("staged", "shared")
     ]
-    rows.append(["A pinned copy", *(figure(copies, "bandwidth", bytes=size) for size in sizes)])
+    for title, way, ways in (("A pinned copy", "h2d", 1), ("One each way, per direction", "both", 2)):
+        rows.append([title, *(figure(copies, "bandwidth", direction=way, bytes=size) / ways for size in sizes)])
     yield Table(["GB/s", *map(format_bytes, sizes)], rows)
+
+
+def nvshmem(rig: Rig) -> Iterator[Table]:
+    if not (program := test_program("gpupath-bare-nvshmem")).exists():
+        raise Unmeasured("this build has no NVSHMEM")
+    ours, bare = [], []
+    with launch.node_for(2) as environment:
+        for _ in range(rig.rounds):
+            told = subprocess.check_output([*launch.command(2), "bind", program], env=environment, timeout=60)
+            bare.append([float(word) for word in told.split()[-2:]])
+            cases = rig.within(environment, "nvshmem", "p2p --path nvshmem --src device --bytes 8,4M")
+            ours.append([figure(cases, "latency", bytes=8), figure(cases, "bandwidth", bytes=2**22)])
+    titles = ("8 B in a kernel, us", "4 MiB on a stream, GB/s")
+    rows: list[list[str | float]] = [
+        [title, statistics.mean(own), statistics.mean(theirs), beside(own, theirs)]
+        for title, own, theirs in zip(titles, zip(*ours, strict=True), zip(*bare, strict=True), strict=True)
+    ]
+    yield Table(["", "`nvshmem`", "A bare loop", "Ours against it"], rows)

@@ -5,16 +5,13 @@ import re
 import shutil
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from gpupath import bench, importers, launch
-from gpupath.base.units import format_bytes, format_figure
-from gpupath.importers.collectives import counterparts
+from gpupath.base.units import format_bytes
 from gpupath.osu import programs
-from gpupath.records import reader
 from gpupath.records.model import Case
 from measurements.rig import Rig, Table, Unmeasured, beside, figure
 
@@ -75,44 +72,42 @@ def _osu(test: str) -> Path:
     return file
 
 
-def osu_means(test: str, memory: str, environment: dict[str, str]) -> dict[int, float]:
+def _memories() -> dict[str, str]:
+    """By their names in a table."""
+    return {"host": "pageable"} | ({"device": "device"} if bench.listing()["gpus"] else {})
+
+
+def osu_means(test: str, options: list[str], environment: dict[str, str]) -> dict[int, float]:
     """In gpupath's units."""
-    per_unit = 1 if test.endswith("latency") else 1000
-    options = ["-m", "8:4194304", *["-d", "cuda", "D", "D"] * (memory == "device")]
-    command = [*launch.command(2), "bind", str(_osu(test)), *options]
-    output = subprocess.check_output(command, env=environment, text=True)
+    per_unit = 1000 if test.endswith("bandwidth") else 1
+    output = subprocess.check_output([*launch.command(2), "bind", _osu(test), *options], env=environment, text=True)
     return {int(size): float(mean) / per_unit for size, mean in re.findall(r"^(\d+) +([\d.]+)", output, re.MULTILINE)}
 
 
-def own_means(file: Path, test: str, memory: str, environment: dict[str, str]) -> dict[int, float]:
-    # OSU's puts have a buffer for each message, and its sends have one for all.
-    way = "--path rma" if test.startswith("put-") else "--buffers single"
-    sizes = ",".join(map(str, OSU_SIZES))
-    arguments = f"p2p --test {test.removeprefix('put-')} {way} --src {memory} --bytes {sizes} --budget 1s --output"
-    subprocess.run([*launch.command(2), *arguments.split(), file], env=environment, capture_output=True, check=True)
-    cases = reader.read([file]).good("p2p")
-    if len(cases) < len(OSU_SIZES):
-        raise Unmeasured(f"{file} lacks some sizes")
-    return {int(case.params["bytes"]): case.metrics[test.replace("-", "_")].mean or 0 for case in cases}
+def _means(cases: list[Case], metric: str, **params: str) -> dict[int, float]:
+    chosen = (case for case in cases if params.items() <= case.params.items())
+    return {int(case.params["bytes"]): case.metrics[metric].mean or 0 for case in chosen}
 
 
 def _beside_osu(rig: Rig, tests: tuple[str, ...]) -> Iterator[Table]:
     """The two programs take turns, since launches differ by more than the samples within one."""
-    memories, rows = ("pageable", "device") if bench.listing()["gpus"] else ("pageable",), []
+    rows = []
     with launch.node_for(2) as environment:
-        for test, memory in itertools.product(tests, memories):
-            runs = [
-                (
-                    osu_means(test, memory, environment),
-                    own_means(rig.new_file(f"{test}-{memory}"), test, memory, environment),
-                )
-                for _ in range(2 * rig.rounds)
-            ]
-            row = [f"{test.replace('-', ' ').capitalize()}, {'device' if memory == 'device' else 'host'}"]
-            for size in OSU_SIZES:
-                row.append(beside([ours[size] for _, ours in runs], [theirs[size] for theirs, _ in runs]))
-            rows.append(row)
+        for test, (place, memory) in itertools.product(tests, _memories().items()):
+            options = ["-m", "8:4194304", *["-d", "cuda", "D", "D"] * (memory == "device")]
+            # OSU's puts have a buffer for each message, and its sends have one for all.
+            way = "--path rma" if test.startswith("put-") else "--buffers single"
+            arguments = f"p2p --test {test.removeprefix('put-')} {way} --src {memory} --bytes 8,64K,4M --budget 1s"
+            theirs, ours = [], []
+            for _ in range(2 * rig.rounds):
+                theirs.append(osu_means(test, options, environment))
+                ours.append(_means(rig.within(environment, f"{test}-{memory}", arguments), test.replace("-", "_")))
+            rows.append([f"{test.replace('-', ' ').capitalize()}, {place}", *_cells(ours, theirs, OSU_SIZES)])
     yield Table(["Ours against OSU's", *map(format_bytes, OSU_SIZES)], rows)
+
+
+def _cells(ours: list[dict[int, float]], theirs: list[dict[int, float]], sizes: tuple[int, ...]) -> Iterator[str]:
+    return (beside([run[size] for run in ours], [run[size] for run in theirs]) for size in sizes)
 
 
 def messages(rig: Rig) -> Iterator[Table]:
@@ -124,20 +119,19 @@ def puts(rig: Rig) -> Iterator[Table]:
 
 
 def collectives(rig: Rig) -> Iterator[Table]:
-    ops = ("allreduce", "broadcast", "alltoall")
-    libraries = programs.inspect(_osu(ops[0])).mpi.get("library"), bench.listing()["mpi"]["library"]
-    ours, theirs = [], []
-    arguments = f"collective --op {','.join(ops)} --path direct --memory pageable --bytes 8,16K,1M"
-    for _ in range(rig.rounds):
-        file = rig.new_file("osu")
-        command = ["-m", "gpupath.osu", f"--test={','.join(ops)}", "--bytes=4:1M", f"--output={file}"]
-        subprocess.run([sys.executable, *command], check=True)
-        theirs += [same for case in reader.read([file]).imported() for same in counterparts(case)]
-        ours += rig.here("collective", arguments)
-
-    def cell(op: str, size: int) -> str:
-        return "{} ({})".format(*(format_figure(figure(side, "latency", op=op, bytes=size)) for side in (ours, theirs)))
-
-    title = "Ours (OSU's), us" if libraries[0] == libraries[1] else "Ours on {1} (OSU's on {0}), us".format(*libraries)
-    rows = [[op, *(cell(op, size) for size in COLLECTIVE_SIZES)] for op in ops]
-    yield Table([title, *map(format_bytes, COLLECTIVE_SIZES)], rows)
+    """OSU's sizes are a rank's block, and ours all blocks together."""
+    blocks = {"allreduce": 1, "broadcast": 1, "alltoall": 2}
+    sizes = ",".join(str(size * factor) for size in COLLECTIVE_SIZES for factor in (1, 2))
+    rows = []
+    with launch.node_for(2) as environment:
+        for place, memory in _memories().items():
+            options = ["-m", "8:1048576", "-T", "mpi_float", "-i", "200", *["-d", "cuda"] * (memory == "device")]
+            arguments = f"collective --op {','.join(blocks)} --path direct --memory {memory} --bytes {sizes}"
+            ours, theirs = [], []
+            for _ in range(rig.rounds):
+                theirs.append({op: osu_means(op, options, environment) for op in blocks})
+                ours.append(rig.within(environment, "collective", f"{arguments} --budget 0.2s"))
+            for op, factor in blocks.items():
+                own = [{size // factor: us for size, us in _means(run, "latency", op=op).items()} for run in ours]
+                rows.append([f"{op}, {place}", *_cells(own, [run[op] for run in theirs], COLLECTIVE_SIZES)])
+    yield Table(["Our time against OSU's", *map(format_bytes, COLLECTIVE_SIZES)], rows)

@@ -57,6 +57,11 @@ def named(names: Iterable[str]) -> list[str]:
     return [f"`{name}`" for name in names]
 
 
+def test_program(name: str) -> Path:
+    """One that `make test` builds."""
+    return Path(bench.executable()).resolve().parent / "tests/cpp" / name
+
+
 class Rig:
     def __init__(self, folder: Path, rounds: int, runs: int, stack: ExitStack) -> None:
         self.folder, self.rounds, self.runs, self._stack = folder, rounds, runs, stack
@@ -81,6 +86,13 @@ class Rig:
         file = self.new_file(name)
         launch.launch([*arguments.split(), f"--output={file}"], ranks)
         return self.good_cases(file, skips=skips)
+
+    def within(self, environment: dict[str, str], name: str, arguments: str) -> list[Case]:
+        """The same on two ranks, inside `launch.node_for`, so that another tool can take turns with it."""
+        file = self.new_file(name)
+        command = [*launch.command(2, variables=environment), *arguments.split(), f"--output={file}"]
+        subprocess.run(command, env=environment, check=False)
+        return self.good_cases(file)
 
     def on_cluster(self, name: str, arguments: str, ranks: int = 2, nodes: int = 2) -> list[Case]:
         """One launch on the test cluster, whose three nodes each have eth0 and eth1.

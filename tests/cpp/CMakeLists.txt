@@ -27,6 +27,14 @@ if(with_cuda)
   add_executable(gpupath-bare-copy bare_copy.cpp)
   target_link_libraries(gpupath-bare-copy PRIVATE CUDA::cudart_static)
 
+  if(TARGET gpupath_nvshmem)
+    add_executable(gpupath-bare-nvshmem bare_nvshmem.cu)
+    get_target_property(nvshmem_architectures gpupath_nvshmem CUDA_ARCHITECTURES)
+    set_target_properties(gpupath-bare-nvshmem PROPERTIES CUDA_SEPARABLE_COMPILATION ON
+      CUDA_ARCHITECTURES "${nvshmem_architectures}")
+    target_link_libraries(gpupath-bare-nvshmem PRIVATE gpupath_nvshmem_libraries MPI::MPI_CXX)
+  endif()
+
   # gpupath-bench on one real card that poses as several.
   add_executable(gpupath-posing posing_gpus.cpp ${PROJECT_SOURCE_DIR}/benchmarks/app/main.cpp)
   target_link_libraries(gpupath-posing PRIVATE gpupath_app CUDA::cudart_static)
