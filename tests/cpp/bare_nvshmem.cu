@@ -21,7 +21,7 @@ constexpr long long most_cycles = 10'000'000'000;
 void require(bool met, const char* what) {
     if (!met) {
         std::cerr << what << " failed\n";
-        MPI_Abort(MPI_COMM_WORLD, 1);
+        std::_Exit(1);
     }
 }
 
