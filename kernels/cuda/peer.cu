@@ -1,4 +1,4 @@
-#include "kernels/cuda/peer.cuh"
+#include "kernels/cuda/peer_inline.cuh"
 
 namespace gpupath::kernels {
 namespace {
@@ -90,52 +90,6 @@ __global__ __launch_bounds__(block_threads, blocks_per_multiprocessor) void ping
     }
 }
 
-// Each thread carries 4 bytes, and the first also carries an empty message. Buffers are aligned to 4 bytes.
-// A trip is so short that even computing its addresses would show, so only `Strided` ones do.
-template <bool Strided>
-__global__ void inline_ping_pong_kernel(Endpoint endpoint, PingPong side) {
-    const Link link = *endpoint.links;
-    const unsigned offset = 4 * threadIdx.x;
-    const unsigned bytes = offset < side.out.bytes ? min(4U, static_cast<unsigned>(side.out.bytes) - offset) : 0;
-    const bool carries = bytes > 0 || threadIdx.x == 0;
-
-    const auto send = [&](const std::byte* from, unsigned tag) {
-        unsigned payload = bytes == 4 ? __ldcg(reinterpret_cast<const unsigned*>(from + offset)) : 0;
-        for (unsigned i = 0; i < bytes % 4; ++i) {
-            payload |= static_cast<unsigned>(from[offset + i]) << (8 * i);
-        }
-        if (carries) {
-            uncached(link.theirs->inline_words[threadIdx.x]) = static_cast<std::uint64_t>(tag) << 32 | payload;
-        }
-    };
-    const auto receive = [&](std::byte* in, unsigned tag) {
-        std::uint64_t word = 0;
-        const bool going = !carries || spin_until(endpoint, [&] {
-            word = uncached(link.own->inline_words[threadIdx.x]);
-            return word >> 32 == tag;
-        });
-        if (bytes == 4) {
-            uncached(*reinterpret_cast<unsigned*>(in + offset)) = static_cast<unsigned>(word);
-        }
-        for (unsigned i = 0; i < bytes % 4; ++i) {
-            in[offset + i] = static_cast<std::byte>(word >> (8 * i));
-        }
-        return __syncthreads_and(going ? 1 : 0) != 0;
-    };
-
-    for (unsigned trip = 1; trip <= side.trips; ++trip) {
-        const auto tag = static_cast<unsigned>(endpoint.use + trip - 1);
-        const std::size_t shift = static_cast<std::size_t>(Strided) * (trip - 1) * side.stride;
-        if (!side.initiates && !receive(side.in + shift, tag)) {
-            return;
-        }
-        send((trip == side.trips ? side.last_from : side.out.from) + shift, tag);
-        if (side.initiates && !receive(side.in + shift, tag)) {
-            return;
-        }
-    }
-}
-
 void exchange(const Endpoint& endpoint, const Store* stores, int count, std::size_t tiles, StreamHandle stream) {
     exchange_kernel<<<resident_blocks(endpoint, tiles), block_threads, 0, stream>>>(endpoint, stores, count, tiles);
     check_launch("exchange");
@@ -143,8 +97,7 @@ void exchange(const Endpoint& endpoint, const Store* stores, int count, std::siz
 
 void ping_pong(const Endpoint& endpoint, const PingPong& side, StreamHandle stream) {
     if (const std::size_t bytes = side.out.bytes; bytes <= most_inline_bytes) {
-        const auto kernel = side.stride == 0 ? inline_ping_pong_kernel<false> : inline_ping_pong_kernel<true>;
-        kernel<<<1, std::max(1U, ceil_div(bytes, 4)), 0, stream>>>(endpoint, side);
+        launch_inline_ping_pong<MappedPeers>(endpoint, side, stream);
     } else {
         const unsigned blocks = resident_blocks(endpoint, ceil_div(bytes, tile_bytes));
         ping_pong_kernel<<<blocks, block_threads, 0, stream>>>(endpoint, side);

@@ -73,6 +73,9 @@ struct MappedPeers {
     __device__ static bool heard(std::uint64_t& signal, const Endpoint& endpoint) {
         return acquire(signal, endpoint.one_gpu) >= endpoint.use;
     }
+    // A word that needs no order, since it holds its own payload.
+    __device__ static void post(std::uint64_t& word, std::uint64_t value, int /*peer*/) { uncached(word) = value; }
+    __device__ static std::uint64_t peek(std::uint64_t& word) { return uncached(word); }
     // Counting a block orders its stores already.
     __device__ static void complete_stores() {}
 };

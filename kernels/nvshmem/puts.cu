@@ -2,7 +2,7 @@
 #include <nvshmem.h>
 #include <nvshmemx.h>
 
-#include "kernels/cuda/peer.cuh"
+#include "kernels/cuda/peer_inline.cuh"
 #include "kernels/cuda/stencil_faces.cuh"
 #include "kernels/nvshmem.hpp"
 
@@ -18,6 +18,10 @@ struct SymmetricPeers {
     __device__ static bool heard(std::uint64_t& signal, const Endpoint& endpoint) {
         return nvshmem_uint64_test(&signal, NVSHMEM_CMP_GE, endpoint.use) != 0;
     }
+    __device__ static void post(std::uint64_t& word, std::uint64_t value, int peer) {
+        nvshmemx_signal_op(&word, value, NVSHMEM_SIGNAL_SET, peer);
+    }
+    __device__ static std::uint64_t peek(std::uint64_t& word) { return nvshmem_signal_fetch(&word); }
     __device__ static void complete_stores() { nvshmem_quiet(); }
 };
 
@@ -93,6 +97,12 @@ void swap_done(const Endpoint& endpoint, StreamHandle stream) {
 }
 
 void put_ping_pong(const Endpoint& endpoint, const PingPong& side, StreamHandle stream) {
+    // Over a network each word is a message of its own, and a put with its signal is two.
+    if (constexpr std::size_t two_words = 8; side.out.bytes <= two_words) {
+        launch_inline_ping_pong<SymmetricPeers>(endpoint, side, stream);
+        check_launch("nvshmem_ping_pong");
+        return;
+    }
     constexpr std::size_t word = 16;
     const std::size_t tiles = std::max(1U, ceil_div(side.out.bytes, tile_bytes));
     const std::size_t slice = tile_bytes * ceil_div(tiles, endpoint.most_blocks);

@@ -92,10 +92,11 @@ def nvshmem(rig: Rig) -> Iterator[Table]:
     with launch.node_for(2) as environment:
         for _ in range(rig.rounds):
             told = subprocess.check_output([*launch.command(2), "bind", program], env=environment, timeout=60)
-            bare.append([float(word) for word in told.split()[-2:]])
-            cases = rig.within(environment, "nvshmem", "p2p --path nvshmem --src device --bytes 8,4M")
-            ours.append([figure(cases, "latency", bytes=8), figure(cases, "bandwidth", bytes=2**22)])
-    titles = ("8 B in a kernel, us", "4 MiB on a stream, GB/s")
+            bare.append([float(word) for word in told.split()[-3:]])
+            cases = rig.within(environment, "nvshmem", "p2p --path nvshmem --src device --bytes 8,4M,256M")
+            rates = (figure(cases, "bandwidth", bytes=size) for size in (2**22, 2**28))
+            ours.append([figure(cases, "latency", bytes=8), *rates])
+    titles = ("8 B in a kernel, us", "4 MiB on a stream, GB/s", "256 MiB on a stream, GB/s")
     rows: list[list[str | float]] = [
         [title, statistics.mean(own), statistics.mean(theirs), beside(own, theirs)]
         for title, own, theirs in zip(titles, zip(*ours, strict=True), zip(*bare, strict=True), strict=True)

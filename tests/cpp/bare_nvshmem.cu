@@ -1,5 +1,5 @@
-// Bare NVSHMEM loops between two ranks of one node, which share no code with the harness. Prints the microseconds of an
-// 8-byte put with a signal, one way in a kernel, and the GB/s of 64 puts of 4 MiB on a stream.
+// Bare NVSHMEM loops between two ranks of one node, which share no code with the harness. Prints the microseconds of
+// one 8-byte word's way in a kernel, and the GB/s of 64 puts of 4 MiB and of 4 puts of 256 MiB on a stream.
 #include <mpi.h>
 #include <nvshmem.h>
 #include <nvshmemx.h>
@@ -14,8 +14,7 @@
 namespace {
 
 constexpr std::uint64_t trips = 2000;
-constexpr std::size_t message_bytes = std::size_t{4} << 20;
-constexpr std::size_t window_bytes = 64 * message_bytes;
+constexpr std::size_t most_window_bytes = std::size_t{1} << 30;
 constexpr long long most_cycles = 10'000'000'000;
 
 void require(bool met, const char* what) {
@@ -25,10 +24,10 @@ void require(bool met, const char* what) {
     }
 }
 
-__global__ void ping_pong(std::byte* to, const std::byte* from, std::uint64_t* signal, std::uint64_t first, int rank) {
+__global__ void ping_pong(std::uint64_t* word, std::uint64_t first, int rank) {
     const long long start = clock64();
     const auto receive = [&](std::uint64_t trip) {
-        for (unsigned polls = 1; nvshmem_uint64_test(signal, NVSHMEM_CMP_GE, trip) == 0; ++polls) {
+        for (unsigned polls = 1; nvshmem_uint64_test(word, NVSHMEM_CMP_GE, trip) == 0; ++polls) {
             if (polls % 1024 == 0 && clock64() - start > most_cycles) {
                 __trap();
             }
@@ -38,7 +37,7 @@ __global__ void ping_pong(std::byte* to, const std::byte* from, std::uint64_t* s
         if (rank == 1) {
             receive(trip);
         }
-        nvshmem_putmem_signal_nbi(to, from, 8, signal, trip, NVSHMEM_SIGNAL_SET, 1 - rank);
+        nvshmem_uint64_p(word, trip, 1 - rank);
         if (rank == 0) {
             receive(trip);
         }
@@ -80,29 +79,35 @@ int main(int argc, char** argv) {
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     start_nvshmem(rank);
-    auto* const from = static_cast<std::byte*>(nvshmem_calloc(2, window_bytes));
-    auto* const signal = static_cast<std::uint64_t*>(nvshmem_calloc(1, sizeof(std::uint64_t)));
+    auto* const from = static_cast<std::byte*>(nvshmem_calloc(2, most_window_bytes));
+    auto* const word = static_cast<std::uint64_t*>(nvshmem_calloc(1, sizeof(std::uint64_t)));
     cudaStream_t stream = nullptr;
-    require(from != nullptr && signal != nullptr && cudaStreamCreate(&stream) == cudaSuccess, "allocating");
-    std::byte* const to = from + window_bytes;
+    require(from != nullptr && word != nullptr && cudaStreamCreate(&stream) == cudaSuccess, "allocating");
+    std::byte* const to = from + most_window_bytes;
 
     std::uint64_t first = 1;
     const double all_trips = median_seconds(stream, [&] {
-        ping_pong<<<1, 1, 0, stream>>>(to, from, signal, first, rank);
+        ping_pong<<<1, 1, 0, stream>>>(word, first, rank);
         first += trips;
     });
-    const double window = median_seconds(stream, [&] {
-        if (rank == 0) {
-            for (std::size_t at = 0; at < window_bytes; at += message_bytes) {
-                nvshmemx_putmem_nbi_on_stream(to + at, from + at, message_bytes, 1, stream);
+    const auto rate = [&](std::size_t message_bytes) {
+        const std::size_t window_bytes = std::min(64 * message_bytes, most_window_bytes);
+        const double seconds = median_seconds(stream, [&] {
+            if (rank == 0) {
+                for (std::size_t at = 0; at < window_bytes; at += message_bytes) {
+                    nvshmemx_putmem_nbi_on_stream(to + at, from + at, message_bytes, 1, stream);
+                }
+                nvshmemx_quiet_on_stream(stream);
             }
-            nvshmemx_quiet_on_stream(stream);
-        }
-    });
+        });
+        return 1e-9 * static_cast<double>(window_bytes) / seconds;
+    };
+    const double medium = rate(4 << 20);
+    const double large = rate(256 << 20);
     if (rank == 0) {
-        std::cout << 1e6 * all_trips / (2 * trips) << ' ' << 1e-9 * window_bytes / window << '\n';
+        std::cout << 1e6 * all_trips / (2 * trips) << ' ' << medium << ' ' << large << '\n';
     }
-    nvshmem_free(signal);
+    nvshmem_free(word);
     nvshmem_free(from);
     nvshmem_finalize();
     MPI_Finalize();
