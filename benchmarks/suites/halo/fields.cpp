@@ -21,7 +21,14 @@ std::string differing(const kernels::Mismatch& wrong) {
 Fields::Fields(const MemoryKind& kind, const kernels::Block& block)
     : block_(block),
       copies_{kind.allocate(block.bytes()), kind.allocate(block.bytes())},
-      kernels_(kind.on_device ? kernels::cuda_stencil() : kernels::cpu_stencil()) {}
+      kernels_(kind.on_device ? kernels::cuda_stencil() : kernels::cpu_stencil()) {
+    // A GPU loads the padding of a row along with its last cells.
+    for (const Buffer& copy : copies_) {
+        if (kind.on_device) {
+            gpu::runtime().set(copy.device, {}, copy.bytes, handle());
+        }
+    }
+}
 
 void Fields::initialise(std::uint64_t seed) {
     side_ = 0;
