@@ -109,6 +109,7 @@ struct GhostStore {
     std::ptrdiff_t pitch;
     std::ptrdiff_t plane;
     std::ptrdiff_t volume;
+    bool to_self = false;  // the order of the launches is then enough, and no signal is needed
 };
 
 struct GhostStores {

@@ -1,9 +1,11 @@
 // A step and its exchange in one launch.
 //
-// Only the last outer tile to finish waits for the neighbours, and the ghost cells are read by the next launch. So no
-// block holds a multiprocessor that a neighbour on the same GPU needs, and the stencil's loads may stay cached.
+// The last of the tiles that are shared with other ranks signals them. Only the grid's last block waits for their
+// signals, and the ghost cells are read by the next launch. So no block holds a multiprocessor that a neighbour on the
+// same GPU needs, and the stencil's loads may stay cached.
 #include "kernels/cuda/peer.cuh"
 #include "kernels/cuda/stencil_step.cuh"
+#include "kernels/stencil_fused.hpp"
 
 namespace gpupath::kernels {
 namespace {
@@ -19,8 +21,8 @@ __device__ bool count_tile(unsigned& tiles_done, unsigned tiles) {
     return before == tiles - 1;
 }
 
-// The first warp of each outer tile calls it, with a thread for each link.
-__device__ void end_step(const Endpoint& endpoint, unsigned tiles) {
+// The first warp of each shared tile calls it, with a thread for each link.
+__device__ void signal_if_last(const Endpoint& endpoint, unsigned tiles) {
     const bool last = threadIdx.x == 0 && count_tile(*endpoint.blocks_done, tiles);
     if (__any_sync(~0U, last ? 1 : 0) == 0) {
         return;
@@ -28,42 +30,65 @@ __device__ void end_step(const Endpoint& endpoint, unsigned tiles) {
     // The first thread acquires the stores of all tiles and passes them on, so each signal covers them.
     __threadfence();
     __syncwarp();
-    const bool linked = threadIdx.x < endpoint.link_count;
-    const Link link = linked ? endpoint.links[threadIdx.x] : Link{};
-    if (linked) {
+    if (threadIdx.x < endpoint.link_count) {
+        const Link link = endpoint.links[threadIdx.x];
         MappedPeers::say(link.theirs->done, endpoint, link.peer);
     }
     __syncwarp();
-    if (linked) {
-        spin_until(endpoint, [&] { return MappedPeers::heard(link.own->done, endpoint); });
-    }
 }
 
-template <class F, class T = typename F::T>
-__global__ void fused_step_kernel(T* next, const T* __restrict__ field, const __grid_constant__ StepPlan plan,
-                                  const __grid_constant__ GhostStores stores, const __grid_constant__ Endpoint endpoint,
-                                  unsigned outer) {
-    step_cells<F>(next, field, plan);
-    const Box tile = tile_box(plan.boxes[0], thread_cells<F>(), blockIdx.x);
-    if (is_inner_tile(tile, plan.boxes[0].size, Stencil{.dimensions = F::dimensions, .width = F::width}.reach())) {
-        return;
+template <class T>
+struct StoreSide {
+    SideStore<T> side;
+
+    __device__ void operator()(int plane, const Cells<T>& cells) const {
+        // An index that is not a constant would take the cells out of the registers.
+        T value = cells.at[0];
+#pragma unroll
+        for (int x = 1; x < Cells<T>::count; ++x) {
+            value = x == side.cell ? cells.at[x] : value;
+        }
+        if (side.to != nullptr) {
+            side.to[plane * side.plane] = value;
+        }
     }
-    __syncthreads();
-    store_ghosts(next, plan, stores, tile, blockIdx.y, threadIdx.x);
-    __syncthreads();
-    if (threadIdx.x < warp_threads) {
-        end_step(endpoint, outer * gridDim.y);
+};
+
+// With four blocks on a multiprocessor the seven-point stencil is up to a tenth slower, and six have too few registers.
+template <class F, class T = typename F::T>
+__global__ __launch_bounds__(tile_threads, is_seven_point<F>
+                                               ? 5
+                                               : 0) void fused_step_kernel(T* next, const T* __restrict__ field,
+                                                                           const __grid_constant__ FusedPlan plan,
+                                                                           const __grid_constant__ Endpoint endpoint) {
+    const unsigned number = plan.tile_of_block(blockIdx.x);
+    step_cells<F>(next, field, plan.step, number,
+                  [&](Point left) { return StoreSide<T>{side_store<F>(plan, left, blockIdx.y)}; });
+    const Box tile = tile_box(plan.step.boxes[0], thread_cells<F>(), number);
+    if (!encloses(plan.uncopied, tile)) {
+        __syncthreads();
+        store_ghosts(next, plan.step, plan.copied, tile, blockIdx.y, threadIdx.x);
+    }
+    if (!encloses(plan.unshared, tile)) {
+        __syncthreads();
+        if (threadIdx.x < warp_threads) {
+            signal_if_last(endpoint, plan.shared_tiles * gridDim.y);
+        }
+    }
+    const bool waits = blockIdx.x + 1 == gridDim.x && blockIdx.y + 1 == gridDim.y && plan.shared_tiles > 0;
+    if (waits && threadIdx.x < endpoint.link_count) {
+        Signals& signals = *endpoint.links[threadIdx.x].own;
+        spin_until(endpoint, [&] { return MappedPeers::heard(signals.done, endpoint); });
     }
 }
 
 template <class F, class T = typename F::T>
 void launch(void* next, const void* field, const Block& block, const GhostStores& stores, const Endpoint& endpoint,
             StreamHandle stream) {
-    const StepPlan plan = plan_step({1, {block.owned}}, block, thread_cells<F>());
-    const dim3 grid(plan.tiles, block.stencil.fields);
-    const unsigned outer = outer_tiles(plan, thread_cells<F>(), block.stencil.reach());
-    fused_step_kernel<F><<<grid, tile_threads, 0, stream>>>(static_cast<T*>(next), static_cast<const T*>(field), plan,
-                                                            stores, endpoint, outer);
+    const FusedPlan plan = plan_fused_step<F>(block, stores);
+    const dim3 grid(plan.step.tiles, block.stencil.fields);
+    fused_step_kernel<F>
+        <<<grid, tile_threads, 0, stream>>>(static_cast<T*>(next), static_cast<const T*>(field), plan, endpoint);
 }
 
 }  // namespace

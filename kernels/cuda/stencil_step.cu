@@ -7,7 +7,8 @@ namespace {
 
 template <class F, class T = typename F::T>
 __global__ void step_kernel(T* __restrict__ next, const T* __restrict__ field, StepPlan plan) {
-    step_cells<F>(next, field, plan);
+    step_cells<F>(next, field, plan, blockIdx.x,
+                  [](Point /*left*/) { return [](int /*plane*/, const Cells<T>& /*cells*/) {}; });
 }
 
 template <class F, class T = typename F::T>

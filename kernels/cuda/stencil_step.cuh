@@ -13,21 +13,22 @@ struct Start {
 };
 
 template <class F>
-__device__ Start start_of(const StepPlan& plan) {
+__device__ Start start_of(const StepPlan& plan, unsigned tile) {
     int b = plan.count - 1;
-    while (plan.boxes[b].first_tile > blockIdx.x) {
+    while (plan.boxes[b].first_tile > tile) {
         --b;
     }
     const Tiling box = plan.boxes[b];
-    const Point p = first_cell(box, thread_cells<F>(), blockIdx.x - box.first_tile, threadIdx.x);
+    const Point p = first_cell(box, thread_cells<F>(), tile - box.first_tile, threadIdx.x);
     return {box.start + p.x + p.y * plan.pitch + p.z * plan.plane + blockIdx.y * plan.volume,
             {box.size.x - p.x, box.size.y - p.y, box.size.z - p.z}};
 }
 
 template <class F, class T = typename F::T>
-__device__ __forceinline__ void step_any(T* __restrict__ next, const T* __restrict__ field, const StepPlan& plan) {
+__device__ __forceinline__ void step_any(T* __restrict__ next, const T* __restrict__ field, const StepPlan& plan,
+                                         unsigned tile) {
     constexpr bool flat = F::dimensions == 2;
-    auto [i, left] = start_of<F>(plan);
+    auto [i, left] = start_of<F>(plan, tile);
     const int cells = left.x > 0 && left.y > 0 ? min(tile_depth, flat ? left.y : left.z) : 0;
     // Unrolled, neighbouring cells share their loads. A wide box would not fit in the registers.
     constexpr int unrolled = F::box && F::width > 1 ? 1 : tile_depth;
@@ -44,16 +45,18 @@ struct alignas(16) Cells {
 };
 
 // The seven-point stencil. Each thread takes 16 bytes of a row up through the planes, with the cells below and above
-// in registers. The neighbours in a plane come from the cache.
-template <class F, class T = typename F::T>
+// in registers. The neighbours in a plane come from the cache. `also_for(left)` gives what else the thread does with
+// each plane's result.
+template <class F, class AlsoFor, class T = typename F::T>
 __device__ __forceinline__ void step_seven_points(T* __restrict__ next, const T* __restrict__ field,
-                                                  const StepPlan& plan) {
+                                                  const StepPlan& plan, unsigned tile, AlsoFor also_for) {
     constexpr int count = Cells<T>::count;
-    auto [i, left] = start_of<F>(plan);
+    auto [i, left] = start_of<F>(plan, tile);
     if (left.x <= 0 || left.y <= 0) {
         return;
     }
     const auto load = [field](std::ptrdiff_t index) { return *reinterpret_cast<const Cells<T>*>(field + index); };
+    const auto also = also_for(left);
     Cells<T> below = load(i - plan.plane);
     Cells<T> centre = load(i);
 #pragma unroll
@@ -77,17 +80,19 @@ __device__ __forceinline__ void step_seven_points(T* __restrict__ next, const T*
                 next[i + x] = result.at[x];
             }
         }
+        also(k, result);
         below = centre;
         centre = above;
     }
 }
 
-template <class F, class T = typename F::T>
-__device__ __forceinline__ void step_cells(T* next, const T* field, const StepPlan& plan) {
+template <class F, class AlsoFor, class T = typename F::T>
+__device__ __forceinline__ void step_cells(T* next, const T* field, const StepPlan& plan, unsigned tile,
+                                           AlsoFor also_for) {
     if constexpr (is_seven_point<F>) {
-        step_seven_points<F>(next, field, plan);
+        step_seven_points<F>(next, field, plan, tile, also_for);
     } else {
-        step_any<F>(next, field, plan);
+        step_any<F>(next, field, plan, tile);
     }
 }
 

@@ -5,8 +5,9 @@
 #include <set>
 
 #include "benchmarks/suites/halo/fields.hpp"
+#include "benchmarks/suites/halo/fused_step.hpp"
 #include "benchmarks/suites/halo/hidden.hpp"
-#include "kernels/stencil_tiles.hpp"
+#include "kernels/stencil_fused.hpp"
 #include "tests/cpp/stencils.hpp"
 
 using namespace gpupath;
@@ -116,33 +117,53 @@ TEST_CASE("a tile holds the cells of its own threads, and the tiles hold each ce
     }
 }
 
-TEST_CASE("the outer tiles are those with a cell that is sent, and their count is known beforehand") {
+TEST_CASE("a fused step counts every tile that has a cell of another rank's, and passes over none that has a face") {
     Random random;
-    int with_inner_tiles = 0;
-    for (int trial = 0; trial < 200; ++trial) {
-        Stencil stencil = random_stencil(random);
-        stencil.periodic = true;
-        const Point size{random.between(4, 900), random.between(4, 130), random.between(4, 40)};
-        const Part part = part_of({1, 1, 1}, size, 0, stencil);
+    int with_unshared_tiles = 0;
+    for (int trial = 0; trial < 400; ++trial) {
+        const Stencil stencil = trial % 2 == 0 ? Stencil{.periodic = trial % 4 == 0} : random_stencil(random);
+        const std::array grid{random.between(1, 3), random.between(1, 3),
+                              stencil.dimensions == 3 ? random.between(1, 3) : 1};
+        const auto cells = [&](int ranks, int most) {
+            return ranks * random.between(stencil.width, random.between(0, 3) == 0 ? 5 : most);
+        };
+        const Point edge{cells(grid[0], 600), cells(grid[1], 90), stencil.dimensions == 3 ? cells(grid[2], 30) : 1};
+        const int rank = random.between(0, grid[0] * grid[1] * grid[2] - 1);
+        const Part part = part_of(grid, edge, rank, stencil);
+        const Buffer field = pageable_memory.allocate(part.block.bytes());
+        kernels::GhostStores stores;
+        for (const Neighbour& neighbour : part.neighbours) {
+            stores.faces[stores.count] = ghost_store(part.block, neighbour, field.host);
+            stores.faces[stores.count++].to_self = neighbour.rank == rank;
+        }
+        kernels::FusedPlan plan{};
         Point each{};
-        kernels::with_form(stencil, [&]<class F>(F /*form*/) { each = kernels::thread_cells<F>(); });
-        const kernels::StepPlan plan = kernels::plan_step({1, {part.block.owned}}, part.block, each);
-        unsigned outer = 0;
+        kernels::with_form(stencil, [&]<class F>(F /*form*/) {
+            plan = kernels::plan_fused_step<F>(part.block, stores);
+            each = kernels::thread_cells<F>();
+        });
+        std::set<unsigned> tiles;
+        unsigned shared = 0;
         bool right = true;
-        for (unsigned tile = 0; tile < plan.tiles; ++tile) {
-            const Box box = kernels::tile_box(plan.boxes[0], each, tile);
-            const bool sends = std::ranges::any_of(part.neighbours, [&](const Neighbour& neighbour) {
-                const Point common = kernels::intersection(box, neighbour.sent).size;
-                return common.x > 0 && common.y > 0 && common.z > 0;
-            });
-            right = right && sends != kernels::is_inner_tile(box, part.block.owned.size, stencil.reach());
-            outer += sends ? 1 : 0;
+        for (unsigned block = 0; block < plan.step.tiles; ++block) {
+            tiles.insert(plan.tile_of_block(block));
+            const Box tile = kernels::tile_box(plan.step.boxes[0], each, plan.tile_of_block(block));
+            const auto has_part_in = [&](const kernels::GhostStores& all, bool to_self_too) {
+                return std::any_of(all.faces, all.faces + all.count, [&](const kernels::GhostStore& face) {
+                    return (to_self_too || !face.to_self) && !is_empty(intersection(tile, face.box));
+                });
+            };
+            right = right && encloses(plan.uncopied, tile) != has_part_in(plan.copied, true) &&
+                    encloses(plan.unshared, tile) != has_part_in(stores, false);
+            shared += encloses(plan.unshared, tile) ? 0 : 1;
         }
         REQUIRE(right);
-        REQUIRE(outer == kernels::outer_tiles(plan, each, stencil.reach()));
-        with_inner_tiles += outer < plan.tiles ? 1 : 0;
+        REQUIRE(shared == plan.shared_tiles);
+        REQUIRE(tiles.size() == plan.step.tiles);
+        REQUIRE(*tiles.rbegin() == plan.step.tiles - 1);
+        with_unshared_tiles += shared > 0 && shared < plan.step.tiles ? 1 : 0;
     }
-    CHECK(with_inner_tiles > 50);
+    CHECK(with_unshared_tiles > 50);
 }
 
 TEST_CASE("the shell has every cell that is sent or that reads a received one, and the interior the rest") {

@@ -256,7 +256,7 @@ TEST_SUITE("gpu") {
             stencil.periodic = true;
             const Point any{random.between(4, 300), random.between(4, stencil.dimensions == 2 ? 300 : 11),
                             random.between(4, 19)};
-            // The first two are large enough to have inner tiles.
+            // The first two are large enough to have tiles with no face.
             const halo::Part part = halo::part_of({1, 1, 1}, trial < 2 ? Point{530, 13, 19} : any, 0, stencil);
             halo::Fields fields(device_memory, part.block);
             halo::Reference reference(device_memory, part.block);

@@ -1,5 +1,7 @@
 #include "benchmarks/suites/halo/fused_step.hpp"
 
+#include "benchmarks/harness/team.hpp"
+
 namespace gpupath::halo {
 
 kernels::GhostStore ghost_store(const kernels::Block& block, const Neighbour& neighbour, std::byte* their_field) {
@@ -27,8 +29,9 @@ FusedStep::FusedStep(Team& team, const Path& path, Fields& fields, const Part& p
     std::size_t send = 0;
     for (kernels::GhostStores& stores : stores_) {
         for (const Neighbour& neighbour : part.neighbours) {
-            stores.faces[stores.count++] =
-                ghost_store(part.block, neighbour, neighbours_->device_side()->target(send++));
+            kernels::GhostStore& store = stores.faces[stores.count++];
+            store = ghost_store(part.block, neighbour, neighbours_->device_side()->target(send++));
+            store.to_self = neighbour.rank == team.rank();
         }
     }
 }

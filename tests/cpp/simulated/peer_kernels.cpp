@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "kernels/nvshmem.hpp"
-#include "kernels/stencil_tiles.hpp"
+#include "kernels/stencil_fused.hpp"
 #include "tests/cpp/simulated/arguments.hpp"
 #include "tests/cpp/simulated/nvshmem.hpp"
 #include "tests/cpp/simulated/streams.hpp"
@@ -154,14 +154,36 @@ void swap_done(const Endpoint& endpoint, StreamHandle stream) {
     launch.await_done();
 }
 
+template <class F, class T = typename F::T>
+void store_side(const T* next, const FusedPlan& plan, Point first, unsigned field) {
+    const StepPlan& step = plan.step;
+    const Point size = step.boxes[0].size;
+    const Point left{size.x - first.x, size.y - first.y, size.z - first.z};
+    if (left.x <= 0 || left.y <= 0) {
+        return;
+    }
+    const SideStore<T> side = side_store<F>(plan, left, field);
+    const T* own =
+        next + step.boxes[0].start + first.x + first.y * step.pitch + first.z * step.plane + field * step.volume;
+    for (int k = 0; side.to != nullptr && k < std::min(tile_depth, left.z); ++k) {
+        side.to[k * side.plane] = own[side.cell + k * step.plane];
+    }
+}
+
 // By the GPU's own tiles and threads.
-template <class F>
-void store_all_ghosts(const void* next, const Block& block, const GhostStores& stores) {
-    const StepPlan plan = plan_step({1, {block.owned}}, block, thread_cells<F>());
-    for (unsigned tile = 0; tile < plan.tiles * block.stencil.fields; ++tile) {
-        const Box box = tile_box(plan.boxes[0], thread_cells<F>(), tile % plan.tiles);
+template <class F, class T = typename F::T>
+void store_all_ghosts(const T* next, const Block& block, const GhostStores& stores) {
+    const FusedPlan plan = plan_fused_step<F>(block, stores);
+    const Tiling& tiling = plan.step.boxes[0];
+    for (unsigned number = 0; number < plan.step.tiles * block.stencil.fields; ++number) {
+        const unsigned tile = plan.tile_of_block(number % plan.step.tiles);
+        const unsigned field = number / plan.step.tiles;
+        const Box box = tile_box(tiling, thread_cells<F>(), tile);
         for (unsigned thread = 0; thread < tile_threads; ++thread) {
-            store_ghosts(static_cast<const typename F::T*>(next), plan, stores, box, tile / plan.tiles, thread);
+            store_side<F>(next, plan, first_cell(tiling, thread_cells<F>(), tile, thread), field);
+            if (!encloses(plan.uncopied, box)) {
+                store_ghosts(next, plan.step, plan.copied, box, field, thread);
+            }
         }
     }
 }
@@ -189,8 +211,9 @@ void cuda_fused_step(void* next, const void* field, const Block& block, const Gh
     const Launch launch(endpoint, stream);
     launch.then([=] {
         cpu_stencil().step(for_twin(next), for_twin(field), block, nullptr);
-        with_form(block.stencil,
-                  [&]<class F>(F /*form*/) { store_all_ghosts<F>(for_twin(next), block, for_twin(stores)); });
+        with_form(block.stencil, [&]<class F>(F /*form*/) {
+            store_all_ghosts<F>(static_cast<const typename F::T*>(for_twin(next)), block, for_twin(stores));
+        });
     });
     launch.say_done();
     launch.await_done();
