@@ -1,6 +1,8 @@
 """The collectives' paths `kernel` and `nccl`, on simulated GPUs and on a real one."""
 
+import json
 import shutil
+import socket
 
 import pytest
 
@@ -79,6 +81,11 @@ class TestOnAGpu:
             evidence = case["evidence"]
             if ranks > 1 and case["params"]["op"] == "allreduce":
                 assert "unknown" not in (evidence["algorithm"], evidence["protocol"], evidence["transport"])
+
+    def test_nccl_in_listed_groups_as_acceptance_runs_it(self, bench, tmp_path):
+        (groups := tmp_path / "groups.json").write_text(json.dumps([[socket.gethostname()]]))
+        (case,) = verified_here(bench(2, f"{NCCL} --group listed --groups {groups} --bytes 1G"), 1)
+        assert (case["evidence"]["groups"], case["evidence"]["in_cache"]) == (1, "no")
 
     def test_nccl_in_place_and_without_windows(self, bench):
         ops = OPS.replace(",alltoall", "")

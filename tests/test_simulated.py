@@ -169,7 +169,8 @@ class TestSharedPath:
 def test_rma_takes_gpu_memory_only_through_ucxs_windows(simulated):
     arguments = "p2p --path rma --test latency --src pinned --dst pageable --bytes 8"
     (case,) = simulated(2, arguments).verified(1)
-    assert (case["evidence"]["protocol"], case["evidence"]["window_memory"]) == ("MPI_Put by osc ucx", "create")
+    assert case["evidence"]["protocol"].startswith("MPI_Put by osc ucx, ")
+    assert case["evidence"]["window_memory"] == "create"
     assert skipped(simulated(2, arguments, env={"OMPI_MCA_osc": "^ucx"}))["rma"]["cure"] == "set OMPI_MCA_osc=ucx"
 
 
