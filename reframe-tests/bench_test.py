@@ -34,7 +34,7 @@ from gpupath.records.results import Results
 from gpupath.suite import journal
 
 Axes = dict[str, object]
-BUDGETS = {"quick": "0.3s", "full": "2s", "papers": "0.3s"}
+BUDGETS = {"quick": "0.2s", "full": "2s", "papers": "0.3s"}
 # The scales, which are also tags. The last two exist only where there are several nodes.
 ONE_NODE, TWO_NODES, ALL_NODES = "1_node", "2_nodes", "all_nodes"
 # Not every scheduler knows the exit status, so a batch job prints it.
@@ -69,6 +69,8 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     match_all_references = variable(Bool, value=True)
     #: Set by gpupath run: a file with this node's `gpupath-bench list --json`, which each launch would ask for.
     saved_listing = variable(str, value="")
+    #: Set by gpupath run for the quick profile, in which starting a launch takes longer than most paths do.
+    share_launches = variable(Bool, value=False)
 
     valid_systems = ["*"]
     valid_prog_environs = ["*"]
@@ -125,12 +127,6 @@ class BenchTest(rfm.RunOnlyRegressionTest):
         return file
 
     @run_after("init")
-    def keep_quick_to_proven_paths(self) -> None:
-        """Hardware is accepted on the quick profile, and these paths have not run on a real GPU."""
-        if self.profile == "quick" and getattr(self, "path", "") in ("shared", "rma", "nvshmem"):
-            self.valid_systems = []
-
-    @run_after("init")
     def add_tags(self) -> None:
         self.tags |= {"gpupath", self.profile, self.benchmark, self.scale}
 
@@ -171,7 +167,7 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     def command(self) -> list[str]:
         """What follows the site's launcher, or the whole command if the test launches itself."""
         options = {"budget": BUDGETS[self.profile]} | self.axes() | {"output": self.output_name()}
-        options |= {"budget": self.budget} if self.budget else {}
+        options |= {"budget": self.budget} if self.budget else {"precision": 3} if self.profile == "quick" else {}
         options |= {"suite": self.suite} if self.suite else {}
         arguments = [self.benchmark, *(f"--{name}={value}" for name, value in options.items())]
         arguments += [f"--always-measure={cases}" for cases in self.judged_cases()]

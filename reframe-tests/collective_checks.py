@@ -2,6 +2,7 @@ import reframe as rfm
 from reframe.core.builtins import parameter, run_after
 
 from bench_test import ALL_NODES, Axes, BenchTest, memories_for
+from by_path import ByPath, paths_of
 from gpupath import bench
 
 # A CUDA graph cannot hold their calls, and only they have a non-blocking form.
@@ -12,9 +13,9 @@ def every(axis: str, *but: str) -> str:
     return ",".join(value for value in bench.choices("collective", axis) if value not in but)
 
 
-class OnEveryGpu(BenchTest):
+class OnEveryGpu(BenchTest, ByPath):
     benchmark = "collective"
-    path = parameter(bench.choices("collective", "path"))
+    path = parameter(paths_of("collective"))
 
     @run_after("setup")
     def use_every_gpu(self) -> None:
@@ -24,7 +25,7 @@ class OnEveryGpu(BenchTest):
         """The quick profile has one timing for all paths, so that the report can compare them."""
         timings = every("timing", "graph") if self.path in MPI_PATHS else every("timing")
         return {
-            "path": self.path,
+            "path": self.paths(),
             "memory": memories_for(self.path),
             "timing": self.by_profile(quick="queued", full=timings),
         }
@@ -36,8 +37,7 @@ class Collective(OnEveryGpu):
 
     @run_after("init")
     def keep_quick_short(self) -> None:
-        # Most of a quick launch's time is its start, and `staged` makes the same MPI calls as `direct`.
-        if self.profile == "quick" and (self.study == "variants" or (self.study, self.path) == ("others", "staged")):
+        if self.profile == "quick" and self.study == "variants":
             self.valid_systems = []
 
     def axes(self) -> Axes:

@@ -2,6 +2,7 @@ import reframe as rfm
 from reframe.core.builtins import parameter, run_after
 
 from bench_test import ALL_NODES, Axes, BenchTest, memories_for
+from by_path import ByPath, paths_of
 from gpupath import bench
 
 
@@ -14,12 +15,17 @@ class OnEveryGpu(BenchTest):
 
 
 @rfm.simple_test
-class Halo(OnEveryGpu):
-    path = parameter(bench.choices("halo", "path"))
+class Halo(OnEveryGpu, ByPath):
+    path = parameter(paths_of("halo"))
+
+    @run_after("init")
+    def leave_puts_to_p2p(self) -> None:
+        if self.profile == "quick" and self.path in ("rma", "nvshmem"):
+            self.valid_systems = []
 
     def axes(self) -> Axes:
         return {
-            "path": self.path,
+            "path": self.paths(),
             "memory": memories_for(self.path),
             "cells": self.by_profile(quick="32:256", full="16:512"),
         }

@@ -23,8 +23,8 @@ class Matrix(BenchTest):
             "phases": {
                 "op": pick(quick="add", full="add,multiply"),
                 "n": 2048,
-                "cold-starts": pick(quick=3, full=7),
-                "budget": pick(quick="1.5s", full="3s"),
+                "cold-starts": pick(quick=2, full=7),
+                "budget": pick(quick="0.6s", full="3s"),
             },
             "add": {"op": "add", "n": pick(quick="8,32,128,512", full="1,4,16:1024,4096,8192")},
             "multiply": product | {"n": pick(quick="32,256,1024", full="16:2048")},

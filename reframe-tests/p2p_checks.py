@@ -2,19 +2,20 @@ import reframe as rfm
 from reframe.core.builtins import parameter
 
 from bench_test import TWO_NODES, Axes, BenchTest, memories_for
+from by_path import ByPath, paths_of
 from gpupath import bench
 
 
 @rfm.simple_test
-class P2P(BenchTest):
+class P2P(BenchTest, ByPath):
     benchmark = "p2p"
-    path = parameter(bench.choices("p2p", "path"))
+    path = parameter(paths_of("p2p"))
     num_tasks = 2
 
     def axes(self) -> Axes:
         every_test = self.profile == "full" or self.path == "direct"
         return {
-            "path": self.path,
+            "path": self.paths(),
             "test": ",".join(bench.choices("p2p", "test")) if every_test else "latency,bandwidth",
             "src": memories_for(self.path),
             "bytes": self.by_profile(quick="8,256,8K,256K,4M", full="1,8,64,512,4K,16K,64K,256K,1M,4M,16M"),

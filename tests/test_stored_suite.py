@@ -44,6 +44,15 @@ def test_a_resume_does_only_the_rest(folder):
     assert len(ElementTree.parse(folder / "junit.xml").findall(".//testcase")) == 6
 
 
+def test_a_resume_does_not_repeat_a_path_in_a_shared_launch(folder):
+    file = folder / "suite.json"
+    ran = {f"P2P %profile=quick %path={path}": {"result": "skip", "seconds": 1} for path in ("direct", "rma", "staged")}
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"only": ["p2p"], "launches": ran}))
+    gpupath("run", "--resume", "--no-doctor", "--output", folder, env=HOST_ONLY)
+    paths = {case.params["path"] for case in reader.read([folder]).cases}
+    assert "pipelined" in paths and "staged" not in paths
+
+
 def test_a_failure_that_it_noted_is_kept(folder):
     file = folder / "suite.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"mishaps": ["doctor: wrong data"]}))

@@ -39,10 +39,11 @@ def test_the_quick_suite_without_a_gpu(tmp_path):
     junit = ElementTree.parse(tmp_path / "with space/junit.xml")
     assert len(junit.findall(".//testcase")) == len(results.runs) + 1
     assert junit.find(".//failure") is None
-    assert "no GPU" in junit.find(".//testcase[@name='p2p staged']/skipped").text
+    assert "no GPU" in junit.find(".//testcase[@name='p2p built-in']/skipped").text
     with (tmp_path / "with space/perflogs/gpupath/here/P2P.log").open() as log:
-        logged = {row["perf_var"]: float(row["perf_value"]) for row in csv.DictReader(log, delimiter="|")}
-    (ping,) = results.good("p2p", test="latency", bytes=8)
+        rows = [row for row in csv.DictReader(log, delimiter="|") if "path=direct" in row["display_name"]]
+    logged = {row["perf_var"]: float(row["perf_value"]) for row in rows}
+    (ping,) = results.good("p2p", path="direct", test="latency", bytes=8)
     assert logged["latency_test=latency_src=pageable_bytes=8"] == ping.metrics["latency"].value
 
 
@@ -117,14 +118,14 @@ def test_only_a_complete_file_of_verified_cases_passes(tmp_path):
 
 
 def test_a_crash_costs_one_path_and_shows_in_every_later_report(tmp_path):
-    env = wrapped_bench(tmp_path, '[[ "$*" == *"--path=staged "* ]] && kill -SEGV $$; exec "$real" "$@"')
+    env = wrapped_bench(tmp_path, '[[ "$*" == *"--path=nccl "* ]] && kill -SEGV $$; exec "$real" "$@"')
     done = gpupath("run", "--only", "p2p", "--no-doctor", "--budget", "50ms", "--output", tmp_path / "out", env=env)
     again = gpupath("report", tmp_path / "out", "--output", tmp_path / "again")
-    others = reader.read([tmp_path / "out"]).good("p2p", path="direct")
-    assert others
+    others = reader.read([tmp_path / "out"]).good("p2p")
+    assert {case.params["path"] for case in others} == {"direct", "rma"}
     for each in (done, again):
         assert each.returncode == 1
-        assert "FAILED: p2p staged: it wrote no records" in each.stdout
+        assert "FAILED: p2p nccl: it wrote no records" in each.stdout
         assert f"FAILED: {len(others)} cases verified" in each.stdout
 
 

@@ -59,7 +59,7 @@ def command(
         record = (
             journal.Journal.read(folder)
             if resumed
-            else journal.Journal((profile or Profile.quick).value, budget, chosen)
+            else journal.Journal.new((profile or Profile.quick).value, budget, chosen)
         )
         session.begin(folder, record, given)
         progress(

@@ -45,11 +45,17 @@ class Journal:
     only: list[str]
     suite: str = field(default_factory=new_suite_id)
     nodes: int = field(default_factory=launch.nodes)
+    #: Whether the built-in paths share a launch. A resume must divide the cases as the first run did.
+    share_launches: bool = False
     #: By ReFrame's name, in the order in which they ended.
     launches: dict[str, Launch] = field(default_factory=dict)
     #: Failures that belong to no launch, and that no later success undoes.
     failures: list[str] = field(default_factory=list)
     finished: bool = False
+
+    @classmethod
+    def new(cls, profile: str, budget: str | None, only: list[str]) -> "Journal":
+        return cls(profile, budget, only, share_launches=profile == "quick")
 
     @classmethod
     def read(cls, folder: Path) -> "Journal":

@@ -62,7 +62,7 @@ def _reframe_command(folder: Path, prefix: Path, journal: Journal) -> list[str]:
     (prefix / "listing.json").write_text(json.dumps(bench.listing()))
     # ReFrame does not see the launches from before a resume, so `_judge` looks for unmatched references instead.
     variables = {"records": prefix / "records", "suite": journal.suite, "match_all_references": "false"}
-    variables |= {"saved_listing": prefix / "listing.json"}
+    variables |= {"saved_listing": prefix / "listing.json", "share_launches": str(journal.share_launches)}
     variables |= {"budget": journal.budget} if journal.budget else {}
     variables |= {"references": prefix / REFERENCES} if (folder / REFERENCES).exists() else {}
     command = [sys.executable, "-c", _REFRAME, "-C", str(prefix / "config.json"), "--system", "gpupath"]
