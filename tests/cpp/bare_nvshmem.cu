@@ -79,7 +79,7 @@ int main(int argc, char** argv) {
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     start_nvshmem(rank);
-    auto* const from = static_cast<std::byte*>(nvshmem_calloc(2, most_window_bytes));
+    auto* const from = static_cast<std::byte*>(nvshmem_malloc(2 * most_window_bytes));
     auto* const word = static_cast<std::uint64_t*>(nvshmem_calloc(1, sizeof(std::uint64_t)));
     cudaStream_t stream = nullptr;
     require(from != nullptr && word != nullptr && cudaStreamCreate(&stream) == cudaSuccess, "allocating");
