@@ -37,7 +37,7 @@ class Collective(OnEveryGpu):
 
     @run_after("init")
     def keep_quick_short(self) -> None:
-        if self.profile == "quick" and self.study == "variants":
+        if self.profile == "quick" and self.study != "allreduce":
             self.valid_systems = []
 
     def axes(self) -> Axes:
@@ -48,7 +48,7 @@ class Collective(OnEveryGpu):
                 "op": "allreduce",
                 "bytes": self.by_profile(quick="8,32K,1M,16M,128M", full="8,256,4K,32K,256K,1M,4M,16M,128M,1G"),
             },
-            "others": {"op": every("op", "allreduce"), "bytes": self.by_profile(quick="1M", full=other_sizes)},
+            "others": {"op": every("op", "allreduce"), "bytes": other_sizes},
             "variants": {
                 "op": "allreduce",
                 "call": every("call") if self.path in MPI_PATHS else "blocking",
@@ -58,8 +58,7 @@ class Collective(OnEveryGpu):
                 "bytes": "256K",
             },
         }
-        briefly: Axes = {"budget": "0.1s"} if (self.profile, self.study) == ("quick", "others") else {}
-        return self.common_axes() | studies[self.study] | briefly
+        return self.common_axes() | studies[self.study]
 
 
 @rfm.simple_test

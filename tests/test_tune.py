@@ -131,6 +131,6 @@ def test_a_bad_request_is_refused_and_changes_nothing(tmp_path, arguments, messa
 
 @pytest.mark.gpu
 def test_a_slow_chunk_size_is_undone(tmp_path):
-    options = ["--path", "pipelined", "--bytes", "16M", "--budget", "90s"]
+    options = ["--path", "pipelined", "--bytes", "16M", "--budget", "60s"]
     assert "Winner: " in tune(tmp_path, CLEAN | {"GPUPATH_CHUNK": "4K"}, *options)
     assert sourced(tmp_path, GPUPATH_CHUNK="4K").get("GPUPATH_CHUNK") != "4K"
