@@ -50,7 +50,7 @@ def test_an_mpi_algorithm_comes_with_what_makes_it_apply():
 
 def test_a_setting_that_the_evidence_contradicts_had_no_effect():
     forced = {"NCCL_ALGO": "ring;allreduce:NVLSTree"}
-    assert collective._ignored(default(algorithm="RING"), forced) == "NCCL used ring and not NVLSTree"
+    assert collective._ignored(default(algorithm="RING"), forced) == "NCCL used RING and not NVLSTree"
     assert not collective._ignored(default(algorithm="NVLS_TREE"), forced)
     assert not collective._ignored(default(algorithm="unknown"), forced)
     assert "ucc and not tuned" in collective._ignored(default(component="ucc"), {"OMPI_MCA_coll_tuned_x": "ring"})

@@ -132,10 +132,10 @@ def _row(
     return [frozenset({choice}) for choice in choices]
 
 
-def _seen(cases: Sequence[Case], evidence: str) -> set[str]:
-    """In lower case and without underscores, since libraries spell a name in several ways."""
+def _seen(cases: Sequence[Case], evidence: str) -> dict[str, str]:
+    """Each name by its form in lower case and without underscores, since libraries spell it in several ways."""
     words = (str(case.evidence.get(evidence, UNKNOWN)).replace("+", ",").split(",") for case in cases)
-    return {word.lower().replace("_", "") for each in words for word in each} - {UNKNOWN}
+    return {word.lower().replace("_", ""): word for each in words for word in each if word != UNKNOWN}
 
 
 def _open_mpi(op: str, default: Sequence[Case], environment: Mapping[str, str]) -> list[list[Candidate]]:
@@ -182,8 +182,8 @@ def _ignored(cases: Sequence[Case], settings: Settings) -> str:
     for name, value in settings.items():
         if value and name in _NCCL_EVIDENCE:
             used, wanted = _seen(cases, _NCCL_EVIDENCE[name]), value.rpartition(":")[2]
-            if used and not used & set(wanted.lower().split(",")):
-                return f"NCCL used {', '.join(sorted(used))} and not {wanted}"
+            if used and not used.keys() & set(wanted.lower().split(",")):
+                return f"NCCL used {', '.join(sorted(used.values()))} and not {wanted}"
     forced = any(value and name.startswith("OMPI_MCA_coll_tuned_") for name, value in settings.items())
     if forced and (used := _seen(cases, "component")) and "tuned" not in used:
         return f"MPI used the component {', '.join(sorted(used))} and not tuned"
