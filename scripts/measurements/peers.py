@@ -125,7 +125,9 @@ def collectives(rig: Rig) -> Iterator[Table]:
     rows = []
     with launch.node_for(2) as environment:
         for place, memory in _memories().items():
-            options = ["-m", "8:1048576", "-T", "mpi_float", "-i", "200", *["-d", "cuda"] * (memory == "device")]
+            options = ["-m", "8:1048576", "-T", "mpi_float"]
+            # In host memory, a short run of OSU's is mostly the first touch of MPI's shared pages.
+            options += ["-i", "200", "-d", "cuda"] if memory == "device" else ["-i", "5000"]
             arguments = f"collective --op {','.join(blocks)} --path direct --memory {memory} --bytes {sizes}"
             ours, theirs = [], []
             for _ in range(rig.rounds):
