@@ -28,6 +28,9 @@ def test_the_quick_suite_without_a_gpu(tmp_path):
     assert {case.benchmark for case in results.cases if case.good} == {case.benchmark for case in results.cases} - {
         "links"
     }
+    pings = [case.params for case in results.cases if case.benchmark == "p2p" and case.params["test"] == "latency"]
+    paths = [params["path"] for params in pings if (params["src"], params["bytes"]) == ("device", 8)]
+    assert sorted(paths) == sorted(program.choices("p2p", "path"))
     assert len({run.suite for run in results.runs}) == 1
     assert f"[{len(results.runs)}/{len(results.runs)}] " in done.stdout
     assert done.stdout.count("no GPU:") == 1
