@@ -46,13 +46,13 @@ def test_a_cancelled_suite_leaves_a_report_and_is_resumed(cluster):
     stopped = cluster.wait(job)
     assert stopped.state == "CANCELLED"
     assert "stopped before its end" in (cluster.work / "suite/report.html").read_text(), stopped.output
-    finished = {case.run.id for case in results(cluster, "suite").good("p2p") if case.run.ended}
+    finished = {case.run.id for case in results(cluster, "suite").good("p2p", path="direct") if case.run.ended}
     assert finished
 
     resumed = cluster.sbatch("-N2", "suite.sbatch", f"{arguments} --resume")
     assert (resumed.state, resumed.status) == ("COMPLETED", 0), resumed.output
     assert "srun --mpi=pmix" in resumed.output
-    cases = results(cluster, "suite").good("p2p")
+    cases = results(cluster, "suite").good("p2p", path="direct")
     within, between = ([case for case in cases if case.shape["nodes"] == count] for count in (1, 2))
     assert {case.run.id for case in within} == finished
     assert {case.evidence["transport"] for case in between} == {"tcp"}

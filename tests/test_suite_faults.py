@@ -83,7 +83,7 @@ def test_a_case_with_a_reference_or_a_share_to_meet_is_measured_whatever_the_bud
     gpupath("run", "--only=p2p", "--no-doctor", "--budget=1us", "--output", tmp_path / "a", env=HOST_ONLY)
     before = reader.read([tmp_path / "a"])
     skipped = next(case for case in before.cases if case.status == "skipped" and "raise --budget" in case.reason)
-    assert len(before.good("p2p", test="bandwidth")) == 5
+    assert len(before.good("p2p", path="direct", test="bandwidth")) == 5
 
     metric, unit, bound = (
         ("latency", "us", "upper") if skipped.params["test"] == "latency" else ("bandwidth", "GB/s", "lower")
