@@ -55,12 +55,14 @@ struct StoreSide {
 };
 
 // With four blocks on a multiprocessor the seven-point stencil is up to a tenth slower, and six have too few registers.
+template <class F>
+constexpr int least_blocks = is_seven_point<F> ? 5 : 0;
+
 template <class F, class T = typename F::T>
-__global__ __launch_bounds__(tile_threads, is_seven_point<F>
-                                               ? 5
-                                               : 0) void fused_step_kernel(T* next, const T* __restrict__ field,
-                                                                           const __grid_constant__ FusedPlan plan,
-                                                                           const __grid_constant__ Endpoint endpoint) {
+__global__ __launch_bounds__(tile_threads,
+                             least_blocks<F>) void fused_step_kernel(T* next, const T* __restrict__ field,
+                                                                     const __grid_constant__ FusedPlan plan,
+                                                                     const __grid_constant__ Endpoint endpoint) {
     const unsigned number = plan.tile_of_block(blockIdx.x);
     step_cells<F>(next, field, plan.step, number,
                   [&](Point left) { return StoreSide<T>{side_store<F>(plan, left, blockIdx.y)}; });
