@@ -165,7 +165,8 @@ class TestSoak:
 
     def test_it_reports_a_stall_with_its_rank_and_calls_that_became_slow(self, bench):
         arguments = "collective --memory pageable --bytes 400 --soak 4.5s --budget 20ms"
-        (case,) = bench(2, arguments, env=faulty("ageing")).verified(1)
+        # A rank that yields while it waits loses its CPU to any other work, and then looks stalled itself.
+        (case,) = bench(2, arguments, env=faulty("ageing") | dict.fromkeys(YIELD, 0)).verified(1)
         events = case["soak"]["events"]
         # Where the other rank was kept off its CPU too, nothing shows which one stalled.
         named = [[1], []] if "shared-core" in warnings(case) else [[1]]
