@@ -167,7 +167,10 @@ class BenchTest(rfm.RunOnlyRegressionTest):
     def command(self) -> list[str]:
         """What follows the site's launcher, or the whole command if the test launches itself."""
         options = {"budget": BUDGETS[self.profile]} | self.axes() | {"output": self.output_name()}
-        options |= {"budget": self.budget} if self.budget else {"precision": 3} if self.profile == "quick" else {}
+        if self.budget:
+            options["budget"] = self.budget
+        elif self.profile == "quick":
+            options["precision"] = 3
         options |= {"suite": self.suite} if self.suite else {}
         arguments = [self.benchmark, *(f"--{name}={value}" for name, value in options.items())]
         arguments += [f"--always-measure={cases}" for cases in self.judged_cases()]

@@ -91,13 +91,13 @@ def _means(cases: list[Case], metric: str, **params: str) -> dict[int, float]:
 
 def _beside_osu(rig: Rig, tests: tuple[str, ...]) -> Iterator[Table]:
     """The two programs take turns, since launches differ by more than the samples within one."""
-    rows = []
+    rows, sizes = [], ",".join(map(str, OSU_SIZES))
     with launch.node_for(2) as environment:
         for test, (place, memory) in itertools.product(tests, _memories().items()):
             options = ["-m", "8:4194304", *["-d", "cuda", "D", "D"] * (memory == "device")]
             # OSU's puts have a buffer for each message, and its sends have one for all.
             way = "--path rma" if test.startswith("put-") else "--buffers single"
-            arguments = f"p2p --test {test.removeprefix('put-')} {way} --src {memory} --bytes 8,64K,4M --budget 1s"
+            arguments = f"p2p --test {test.removeprefix('put-')} {way} --src {memory} --bytes {sizes} --budget 1s"
             theirs, ours = [], []
             for _ in range(2 * rig.rounds):
                 theirs.append(osu_means(test, options, environment))
