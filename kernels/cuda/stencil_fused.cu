@@ -49,14 +49,14 @@ struct StoreSide {
             value = x == side.cell ? cells.at[x] : value;
         }
         if (side.to != nullptr) {
-            side.to[plane * side.plane] = value;
+            __stcg(side.to + plane * side.plane, value);
         }
     }
 };
 
-// With four blocks on a multiprocessor the seven-point stencil is up to a tenth slower, and six have too few registers.
+// With registers for five blocks on a multiprocessor, the seven-point stencil has too few loads in flight.
 template <class F>
-constexpr int least_blocks = is_seven_point<F> ? 5 : 0;
+constexpr int least_blocks = is_seven_point<F> ? 4 : 0;
 
 template <class F, class T = typename F::T>
 __global__ __launch_bounds__(tile_threads,
@@ -64,14 +64,21 @@ __global__ __launch_bounds__(tile_threads,
                                                                      const __grid_constant__ FusedPlan plan,
                                                                      const __grid_constant__ Endpoint endpoint) {
     const unsigned number = plan.tile_of_block(blockIdx.x);
-    step_cells<F>(next, field, plan.step, number,
-                  [&](Point left) { return StoreSide<T>{side_store<F>(plan, left, blockIdx.y)}; });
     const Box tile = tile_box(plan.step.boxes[0], thread_cells<F>(), number);
-    if (!encloses(plan.uncopied, tile)) {
+    const bool copies = !encloses(plan.uncopied, tile);
+    const bool shared = !encloses(plan.unshared, tile);
+    const Start start = start_of<F>(plan.step, plan.step.boxes[0], number);
+    if constexpr (is_seven_point<F>) {
+        Column column(next, field, plan.step, start, StoreSide<T>{side_store<F>(plan, start.left, blockIdx.y)});
+        column.is_whole() ? column.step_whole() : column.step();
+    } else {
+        step_any<F>(next, field, plan.step, start);
+    }
+    if (copies) {
         __syncthreads();
         store_ghosts(next, plan.step, plan.copied, tile, blockIdx.y, threadIdx.x);
     }
-    if (!encloses(plan.unshared, tile)) {
+    if (shared) {
         __syncthreads();
         if (threadIdx.x < warp_threads) {
             signal_if_last(endpoint, plan.shared_tiles * gridDim.y);

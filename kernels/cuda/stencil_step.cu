@@ -7,8 +7,17 @@ namespace {
 
 template <class F, class T = typename F::T>
 __global__ void step_kernel(T* __restrict__ next, const T* __restrict__ field, StepPlan plan) {
-    step_cells<F>(next, field, plan, blockIdx.x,
-                  [](Point /*left*/) { return [](int /*plane*/, const Cells<T>& /*cells*/) {}; });
+    int b = plan.count - 1;
+    while (plan.boxes[b].first_tile > blockIdx.x) {
+        --b;
+    }
+    const Tiling box = plan.boxes[b];
+    const Start start = start_of<F>(plan, box, blockIdx.x - box.first_tile);
+    if constexpr (is_seven_point<F>) {
+        Column(next, field, plan, start, [](int /*plane*/, const Cells<T>& /*cells*/) {}).step();
+    } else {
+        step_any<F>(next, field, plan, start);
+    }
 }
 
 template <class F, class T = typename F::T>

@@ -13,22 +13,17 @@ struct Start {
 };
 
 template <class F>
-__device__ Start start_of(const StepPlan& plan, unsigned tile) {
-    int b = plan.count - 1;
-    while (plan.boxes[b].first_tile > tile) {
-        --b;
-    }
-    const Tiling box = plan.boxes[b];
-    const Point p = first_cell(box, thread_cells<F>(), tile - box.first_tile, threadIdx.x);
+__device__ Start start_of(const StepPlan& plan, const Tiling& box, unsigned tile) {
+    const Point p = first_cell(box, thread_cells<F>(), tile, threadIdx.x);
     return {box.start + p.x + p.y * plan.pitch + p.z * plan.plane + blockIdx.y * plan.volume,
             {box.size.x - p.x, box.size.y - p.y, box.size.z - p.z}};
 }
 
 template <class F, class T = typename F::T>
 __device__ __forceinline__ void step_any(T* __restrict__ next, const T* __restrict__ field, const StepPlan& plan,
-                                         unsigned tile) {
+                                         Start start) {
     constexpr bool flat = F::dimensions == 2;
-    auto [i, left] = start_of<F>(plan, tile);
+    auto [i, left] = start;
     const int cells = left.x > 0 && left.y > 0 ? min(tile_depth, flat ? left.y : left.z) : 0;
     // Unrolled, neighbouring cells share their loads. A wide box would not fit in the registers.
     constexpr int unrolled = F::box && F::width > 1 ? 1 : tile_depth;
@@ -45,55 +40,84 @@ struct alignas(16) Cells {
 };
 
 // The seven-point stencil. Each thread takes 16 bytes of a row up through the planes, with the cells below and above
-// in registers. The neighbours in a plane come from the cache. `also_for(left)` gives what else the thread does with
-// each plane's result.
-template <class F, class AlsoFor, class T = typename F::T>
-__device__ __forceinline__ void step_seven_points(T* __restrict__ next, const T* __restrict__ field,
-                                                  const StepPlan& plan, unsigned tile, AlsoFor also_for) {
-    constexpr int count = Cells<T>::count;
-    auto [i, left] = start_of<F>(plan, tile);
-    if (left.x <= 0 || left.y <= 0) {
-        return;
+// in registers. The neighbours in a plane come from the cache. `also(plane, result)` is what else it does with them.
+template <class T, class Also>
+class Column {
+  public:
+    __device__ Column(T* next, const T* field, const StepPlan& plan, Start start, Also also)
+        : next_(next), field_(field), plan_(plan), i_(start.index), left_(start.left), also_(also) {}
+
+    [[nodiscard]] __device__ bool is_whole() const { return left_.x >= count && left_.y > 0 && left_.z >= tile_depth; }
+
+    // For a column of any size, in few registers. It loads each plane a turn before it is needed.
+    __device__ __forceinline__ void step() {
+        if (left_.x <= 0 || left_.y <= 0) {
+            return;
+        }
+        Cells<T> below = load(-plan_.plane);
+        Cells<T> centre = load(0);
+        Cells<T> above = load(plan_.plane);
+        const int planes = min(tile_depth, left_.z);
+#pragma unroll 1
+        for (int k = 0; k < planes; ++k) {
+            const Cells<T> ahead = k + 1 < planes ? load(2 * plan_.plane) : above;
+            step_plane(k, below, centre, above, left_.x);
+            below = centre;
+            centre = above;
+            above = ahead;
+        }
     }
-    const auto load = [field](std::ptrdiff_t index) { return *reinterpret_cast<const Cells<T>*>(field + index); };
-    const auto also = also_for(left);
-    Cells<T> below = load(i - plan.plane);
-    Cells<T> centre = load(i);
+
+    // Without branches the compiler loads several planes at once. That takes more registers, and needs fewer threads.
+    __device__ __forceinline__ void step_whole() {
+        Cells<T> below = load(-plan_.plane);
+        Cells<T> centre = load(0);
 #pragma unroll
-    for (int k = 0; k < tile_depth && k < left.z; ++k, i += plan.plane) {
-        const Cells<T> above = load(i + plan.plane);
-        const Cells<T> south = load(i - plan.pitch);
-        const Cells<T> north = load(i + plan.pitch);
-        const T west = field[i - 1];
-        const T east = left.x >= count ? field[i + count] : 0;
+        for (int k = 0; k < tile_depth; ++k) {
+            const Cells<T> above = load(plan_.plane);
+            step_plane(k, below, centre, above, count);
+            below = centre;
+            centre = above;
+        }
+    }
+
+  private:
+    static constexpr int count = Cells<T>::count;
+
+    [[nodiscard]] __device__ Cells<T> load(std::ptrdiff_t offset) const {
+        return *reinterpret_cast<const Cells<T>*>(field_ + i_ + offset);
+    }
+
+    __device__ __forceinline__ void step_plane(int k, const Cells<T>& below, const Cells<T>& centre,
+                                               const Cells<T>& above, int in_row) {
+        const Cells<T> south = load(-plan_.pitch);
+        const Cells<T> north = load(plan_.pitch);
+        const T west = field_[i_ - 1];
+        const T east = in_row >= count ? field_[i_ + count] : 0;
         Cells<T> result;
 #pragma unroll
         for (int x = 0; x < count; ++x) {
             result.at[x] = jacobi(x == 0 ? west : centre.at[x - 1], x + 1 == count ? east : centre.at[x + 1],
                                   south.at[x], north.at[x], below.at[x], above.at[x]);
         }
-        if (left.x >= count) {
-            *reinterpret_cast<Cells<T>*>(next + i) = result;
+        if (in_row >= count) {
+            *reinterpret_cast<Cells<T>*>(next_ + i_) = result;
         } else {
 #pragma unroll
-            for (int x = 0; x + 1 < count && x < left.x; ++x) {
-                next[i + x] = result.at[x];
+            for (int x = 0; x + 1 < count && x < in_row; ++x) {
+                next_[i_ + x] = result.at[x];
             }
         }
-        also(k, result);
-        below = centre;
-        centre = above;
+        also_(k, result);
+        i_ += plan_.plane;
     }
-}
 
-template <class F, class AlsoFor, class T = typename F::T>
-__device__ __forceinline__ void step_cells(T* next, const T* field, const StepPlan& plan, unsigned tile,
-                                           AlsoFor also_for) {
-    if constexpr (is_seven_point<F>) {
-        step_seven_points<F>(next, field, plan, tile, also_for);
-    } else {
-        step_any<F>(next, field, plan, tile);
-    }
-}
+    T* next_;
+    const T* field_;
+    const StepPlan& plan_;
+    std::ptrdiff_t i_;
+    Point left_;
+    Also also_;
+};
 
 }  // namespace gpupath::kernels

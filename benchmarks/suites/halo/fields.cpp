@@ -23,8 +23,8 @@ Fields::Fields(const MemoryKind& kind, const kernels::Block& block)
       copies_{kind.allocate(block.bytes()), kind.allocate(block.bytes())},
       kernels_(kind.on_device ? kernels::cuda_stencil() : kernels::cpu_stencil()) {
     // A GPU loads the padding of a row along with its last cells.
-    for (const Buffer& copy : copies_) {
-        if (kind.on_device) {
+    if (kind.on_device) {
+        for (const Buffer& copy : copies_) {
             gpu::runtime().set(copy.device, {}, copy.bytes, handle());
         }
     }
