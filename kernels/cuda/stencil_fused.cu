@@ -54,9 +54,8 @@ struct StoreSide {
     }
 };
 
-// With registers for five blocks on a multiprocessor, the seven-point stencil has too few loads in flight.
 template <class F>
-constexpr int least_blocks = is_seven_point<F> ? 4 : 0;
+constexpr int least_blocks = loads_ahead<F> ? blocks_if_loading_ahead : 0;
 
 template <class F, class T = typename F::T>
 __global__ __launch_bounds__(tile_threads,

@@ -5,8 +5,12 @@
 namespace gpupath::kernels {
 namespace {
 
+// The seven-point stencil is quicker with more blocks, and one plane ahead.
+template <class F>
+constexpr int least_blocks = loads_ahead<F> && !is_seven_point<F> ? blocks_if_loading_ahead : 0;
+
 template <class F, class T = typename F::T>
-__global__ void step_kernel(T* __restrict__ next, const T* __restrict__ field, StepPlan plan) {
+__global__ __launch_bounds__(tile_threads, least_blocks<F>) void step_kernel(T* __restrict__ next, const T* __restrict__ field, StepPlan plan) {
     int b = plan.count - 1;
     while (plan.boxes[b].first_tile > blockIdx.x) {
         --b;

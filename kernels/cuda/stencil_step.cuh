@@ -19,17 +19,35 @@ __device__ Start start_of(const StepPlan& plan, const Tiling& box, unsigned tile
             {box.size.x - p.x, box.size.y - p.y, box.size.z - p.z}};
 }
 
+// In a loop without branches the compiler loads for several cells at once, if it may take the registers of a
+// multiprocessor for only so many blocks. Other stencils have too many loads for each cell.
+template <class F>
+inline constexpr bool loads_ahead = !F::box || (F::dimensions == 2 && F::width == 1);
+inline constexpr int blocks_if_loading_ahead = 4;
+
 template <class F, class T = typename F::T>
 __device__ __forceinline__ void step_any(T* __restrict__ next, const T* __restrict__ field, const StepPlan& plan,
                                          Start start) {
     constexpr bool flat = F::dimensions == 2;
-    auto [i, left] = start;
+    const Point left = start.left;
     const int cells = left.x > 0 && left.y > 0 ? min(tile_depth, flat ? left.y : left.z) : 0;
-    // Unrolled, neighbouring cells share their loads. A wide box would not fit in the registers.
-    constexpr int unrolled = F::box && F::width > 1 ? 1 : tile_depth;
-#pragma unroll unrolled
-    for (int k = 0; k < tile_depth && k < cells; ++k, i += flat ? plan.pitch : plan.plane) {
+    std::ptrdiff_t i = start.index;
+    const auto step_cell = [&] {
         next[i] = jacobi_at(field + i, plan.pitch, plan.plane, F::dimensions, F::box, F::width);
+        i += flat ? plan.pitch : plan.plane;
+    };
+    if (loads_ahead<F> && cells == tile_depth) {
+#pragma unroll
+        for (int k = 0; k < tile_depth; ++k) {
+            step_cell();
+        }
+        return;
+    }
+    // Unrolled, neighbouring cells share their loads. A wide box would not fit in the registers.
+    constexpr int unrolled = !loads_ahead<F> && F::width == 1 ? tile_depth : 1;
+#pragma unroll unrolled
+    for (int k = 0; k < tile_depth && k < cells; ++k) {
+        step_cell();
     }
 }
 
@@ -68,7 +86,7 @@ class Column {
         }
     }
 
-    // Without branches the compiler loads several planes at once. That takes more registers, and needs fewer threads.
+    // For a kernel that has too many registers for `step` to keep the memory busy. See `loads_ahead`.
     __device__ __forceinline__ void step_whole() {
         Cells<T> below = load(-plan_.plane);
         Cells<T> centre = load(0);
