@@ -117,6 +117,12 @@ struct GhostStores {
     GhostStore faces[Faces::most] = {};  // NOLINT(modernize-avoid-c-arrays): a kernel argument
 };
 
+// Ghost cells across x that a fused step reads from packed faces, and not from the field. Null where it does not.
+struct PackedGhosts {
+    const void* west = nullptr;
+    const void* east = nullptr;
+};
+
 struct StencilKernels {
     void (*initialise)(void* field, Block, std::uint64_t seed, bool poison_owned, StreamHandle);
     void (*step_in)(const Boxes&, void* next, const void* field, Block, StreamHandle);
@@ -156,6 +162,7 @@ struct ExchangingKernels {
 
 // One kernel makes a step, stores the new faces into the neighbours' ghost cells, and ends once theirs have arrived.
 // The neighbours' signal also says that they have read their old ghost cells, which the next step overwrites.
-void cuda_fused_step(void* next, const void* field, const Block&, const GhostStores&, const Endpoint&, StreamHandle);
+void cuda_fused_step(void* next, const void* field, const Block&, const GhostStores&, PackedGhosts, const Endpoint&,
+                     StreamHandle);
 
 }  // namespace gpupath::kernels

@@ -35,6 +35,7 @@ struct FusedPlan {
     // The seven-point stencil stores the two faces across x from its registers. `to` is null where it does not.
     GhostStore west;
     GhostStore east;
+    PackedGhosts packed;
     GhostStores copied;  // the others, which a tile copies when it is done
     Box uncopied;        // a tile within it has no part in those
     Box unshared;        // a tile within it neither stores nor reads another rank's ghost cells
@@ -64,8 +65,20 @@ inline void leave_out(Box& box, const Box& face, Point size) {
     }
 }
 
+// Whether the threads at the ends of the rows handle the faces across x. In a narrower block one would have both.
 template <class F>
-FusedPlan plan_fused_step(const Block& block, const GhostStores& stores) {
+bool has_side_threads(const Block& block) {
+    return is_seven_point<F> && block.owned.size.x > thread_cells<F>().x;
+}
+
+inline bool can_read_packed_ghosts(const Block& block) {
+    bool can = false;
+    with_form(block.stencil, [&]<class F>(F /*form*/) { can = has_side_threads<F>(block); });
+    return can;
+}
+
+template <class F>
+FusedPlan plan_fused_step(const Block& block, const GhostStores& stores, PackedGhosts packed = {}) {
     constexpr Point each = thread_cells<F>();
     const StepPlan step = plan_step({1, {block.owned}}, block, each);
     const Tiling& tiling = step.boxes[0];
@@ -73,10 +86,9 @@ FusedPlan plan_fused_step(const Block& block, const GhostStores& stores) {
     const Point tile = tile_box(tiling, each, 0).size;
     const auto round_up = [](int cells, int multiple) { return (cells + multiple - 1) / multiple * multiple; };
     const Box all{{}, {round_up(size.x, tile.x), round_up(size.y, tile.y), round_up(size.z, tile.z)}};
-    FusedPlan plan{step, {}, {}, {}, all, all, 0, tiling.across * (F::dimensions == 3 ? tiling.down : 1)};
+    FusedPlan plan{step, {}, {}, packed, {}, all, all, 0, tiling.across * (F::dimensions == 3 ? tiling.down : 1)};
     for (const GhostStore& face : std::span(stores.faces, stores.count)) {
-        // In a narrower block one thread would have both.
-        if (is_seven_point<F> && size.x > each.x && face.box.size.x == 1) {
+        if (has_side_threads<F>(block) && face.box.size.x == 1) {
             (face.box.origin.x == 0 ? plan.west : plan.east) = face;
         } else {
             plan.copied.faces[plan.copied.count++] = face;
@@ -100,7 +112,7 @@ template <class T>
 struct SideStore {
     T* to = nullptr;  // for its first plane, or null if it has no part
     std::ptrdiff_t plane = 0;
-    int cell = 0;  // which of its cells in a row
+    bool west = false;  // it stores its first cell of a row, and otherwise its last
 };
 
 // `left` counts the cells from the thread's first to the block's far sides.
@@ -113,7 +125,25 @@ GPUPATH_HOST_DEVICE inline SideStore<T> side_store(const FusedPlan& plan, Point 
         return {};
     }
     const std::ptrdiff_t index = (size.y - left.y) * face.pitch + (size.z - left.z) * face.plane + field * face.volume;
-    return {static_cast<T*>(face.to) + index, face.plane, first ? 0 : left.x - 1};
+    return {static_cast<T*>(face.to) + index, face.plane, first};
+}
+
+// One thread's part in the packed ghost cells.
+template <class T>
+struct SideLoad {
+    const T* from = nullptr;  // for its first plane, or null if it has no part
+    int plane = 0;
+    bool west = false;
+};
+
+template <class F, class T = typename F::T>
+GPUPATH_HOST_DEVICE inline SideLoad<T> side_load(const FusedPlan& plan, Point left, unsigned field) {
+    const Point size = plan.step.boxes[0].size;
+    const bool first = left.x == size.x;
+    const void* face = first ? plan.packed.west : plan.packed.east;
+    const std::ptrdiff_t index = (std::ptrdiff_t{field} * size.z + (size.z - left.z)) * size.y + (size.y - left.y);
+    const bool has_part = face != nullptr && (first || left.x <= thread_cells<F>().x);
+    return {has_part ? static_cast<const T*>(face) + index : nullptr, size.y, first};
 }
 
 // One thread's share in copying a finished tile's part of each face to the neighbours.

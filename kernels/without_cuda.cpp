@@ -39,7 +39,7 @@ void cuda_exchange_faces(void* /*field*/, const Block& /*block*/, const Faces& /
     absent();
 }
 void cuda_fused_step(void* /*next*/, const void* /*field*/, const Block& /*block*/, const GhostStores& /*stores*/,
-                     const Endpoint& /*endpoint*/, StreamHandle /*stream*/) {
+                     PackedGhosts /*packed*/, const Endpoint& /*endpoint*/, StreamHandle /*stream*/) {
     absent();
 }
 

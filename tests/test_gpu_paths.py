@@ -151,12 +151,17 @@ class TestFusedStepsAndColdCaches:
         forms = "--dimensions 2,3 --stencil star,box --width 1,4 --type float64,float32 --periodic off,on"
         bench(4, f"{self.FUSED} {forms} --grid 2x2,2x1x2 --cells 301x77,301x9x37").verified(32)
 
+    def test_packed_ghost_cells_in_rows_that_end_within_a_thread(self, bench):
+        forms = "--type float64,float32 --periodic off,on --fields 2 --grid 3x1x1"
+        bench(3, f"{self.FUSED} {forms} --cells 7x3x11,13x5x9,20x9x17,790x9x17").verified(16)
+
     def test_ranks_with_more_blocks_than_the_gpu_holds(self, bench):
         bench(8, f"{self.FUSED} --periodic on --scaling weak --cells 256").verified(1)
 
     @pytest.mark.parametrize(("fault", "reason"), FAULTS)
     def test_an_injected_fault_fails_a_fused_step(self, bench, fault, reason):
-        bench(2, f"{self.FUSED} --cells 40 --inject {fault} --inject-at 1 --timeout 20s").failed(1, reason)
+        arguments = f"{self.FUSED} --cells 40 --grid 1x1x2,2x1x1 --inject {fault} --inject-at 1 --timeout 20s"
+        bench(2, arguments).failed(2, reason)
 
     def test_cold_buffers(self, bench):
         bench(2, "p2p --path staged,ipc,kernel,shared --src device --cache cold --window 4 --bytes 8,1M").verified(16)
@@ -231,3 +236,11 @@ def test_one_ranks_exchanges_with_itself_pass_the_sanitizer(bench, tool, path):
     overlap = "fused" if path == "kernel" else "on"
     arguments = f"halo --path {path} --memory device --periodic on --stencil star,box --overlap {overlap} --cells 37"
     verified_here(bench(1, f"{arguments} --budget 0.1s", wrap=sanitizer), 2)
+
+
+@pytest.mark.usefixtures("with_mps")
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+def test_packed_ghost_cells_pass_the_sanitizer(bench):
+    sanitizer = ["compute-sanitizer", "--error-exitcode=9", "--report-api-errors=no"]
+    arguments = "halo --path kernel --memory device --periodic on --overlap fused --grid 2x1x1 --cells 37 --budget 0.1s"
+    verified_here(bench(2, arguments, wrap=sanitizer), 1)

@@ -191,9 +191,14 @@ class TestFusedStep:
         forms = "--dimensions 2,3 --stencil star,box --width 1,4 --periodic off,on --type float32"
         simulated(4, f"{self.FUSED} {forms} --grid 2x2,2x1x2 --cells 139x21,11x5x19").verified(16)
 
+    @pytest.mark.parametrize("ranks", [2, 3])
+    def test_packed_ghost_cells_beside_blocks_too_narrow_for_them(self, simulated, ranks):
+        forms = f"--type float64,float32 --periodic off,on --fields 2 --grid {ranks}x1x1"
+        simulated(ranks, f"{self.FUSED} {forms} --cells {2 * ranks + 1}x3x11,{4 * ranks + 1}x5x9").verified(8)
+
     @pytest.mark.parametrize(("fault", "reason"), [("corrupt", "in the ghost cells from"), ("stale", "wrong data")])
     def test_its_own_stores_are_checked(self, simulated, fault, reason):
-        simulated(2, f"{self.FUSED} --cells 9 --inject {fault} --inject-at 1").failed(1, reason)
+        simulated(2, f"{self.FUSED} --cells 9 --grid 1x1x2,2x1x1 --inject {fault} --inject-at 1").failed(2, reason)
 
     def test_it_is_skipped_across_nodes(self, simulated):
         cases = skipped(simulated(3, f"{self.FUSED} --cells 9", env=in_nodes_of(2)))

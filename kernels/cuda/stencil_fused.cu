@@ -37,38 +37,45 @@ __device__ void signal_if_last(const Endpoint& endpoint, unsigned tiles) {
     __syncwarp();
 }
 
+// A column's part in the two faces across x.
 template <class T>
-struct StoreSide {
-    SideStore<T> side;
+struct Sides {
+    SideLoad<T> in;
+    SideStore<T> out;
 
-    __device__ void operator()(int plane, const Cells<T>& cells) const {
+    __device__ bool load(int plane, T& west, T& east) const {
+        const bool packed = in.from != nullptr;
+        const T ghost = packed ? __ldg(in.from + std::ptrdiff_t{plane} * in.plane) : 0;
+        west = packed && in.west ? ghost : west;
+        east = packed && !in.west ? ghost : east;
+        return packed && !in.west;
+    }
+
+    __device__ void store(int plane, const Cells<T>& result, int in_row) const {
         // An index that is not a constant would take the cells out of the registers.
-        T value = cells.at[0];
+        T value = result.at[0];
 #pragma unroll
         for (int x = 1; x < Cells<T>::count; ++x) {
-            value = x == side.cell ? cells.at[x] : value;
+            value = !out.west && x + 1 == in_row ? result.at[x] : value;
         }
-        if (side.to != nullptr) {
-            __stcg(side.to + plane * side.plane, value);
+        if (out.to != nullptr) {
+            __stcg(out.to + plane * out.plane, value);
         }
     }
 };
 
-template <class F>
-constexpr int least_blocks = loads_ahead<F> ? blocks_if_loading_ahead : 0;
-
-template <class F, class T = typename F::T>
-__global__ __launch_bounds__(tile_threads,
-                             least_blocks<F>) void fused_step_kernel(T* next, const T* __restrict__ field,
-                                                                     const __grid_constant__ FusedPlan plan,
-                                                                     const __grid_constant__ Endpoint endpoint) {
+template <class F, bool Packed, class T = typename F::T>
+__global__ __launch_bounds__(tile_threads, blocks_for_loading_ahead<F>) void fused_step_kernel(
+    T* next, const T* __restrict__ field, const __grid_constant__ FusedPlan plan,
+    const __grid_constant__ Endpoint endpoint) {
     const unsigned number = plan.tile_of_block(blockIdx.x);
     const Box tile = tile_box(plan.step.boxes[0], thread_cells<F>(), number);
     const bool copies = !encloses(plan.uncopied, tile);
     const bool shared = !encloses(plan.unshared, tile);
     const Start start = start_of<F>(plan.step, plan.step.boxes[0], number);
     if constexpr (is_seven_point<F>) {
-        Column column(next, field, plan.step, start, StoreSide<T>{side_store<F>(plan, start.left, blockIdx.y)});
+        const SideLoad<T> in = Packed ? side_load<F>(plan, start.left, blockIdx.y) : SideLoad<T>{};
+        Column column(next, field, plan.step, start, Sides<T>{in, side_store<F>(plan, start.left, blockIdx.y)});
         column.is_whole() ? column.step_whole() : column.step();
     } else {
         step_any<F>(next, field, plan.step, start);
@@ -91,19 +98,21 @@ __global__ __launch_bounds__(tile_threads,
 }
 
 template <class F, class T = typename F::T>
-void launch(void* next, const void* field, const Block& block, const GhostStores& stores, const Endpoint& endpoint,
+void launch(void* next, const void* field, const Block& block, const FusedPlan& plan, const Endpoint& endpoint,
             StreamHandle stream) {
-    const FusedPlan plan = plan_fused_step<F>(block, stores);
+    const bool packed = plan.packed.west != nullptr || plan.packed.east != nullptr;
+    const auto kernel = packed ? fused_step_kernel<F, is_seven_point<F>> : fused_step_kernel<F, false>;
     const dim3 grid(plan.step.tiles, block.stencil.fields);
-    fused_step_kernel<F>
-        <<<grid, tile_threads, 0, stream>>>(static_cast<T*>(next), static_cast<const T*>(field), plan, endpoint);
+    kernel<<<grid, tile_threads, 0, stream>>>(static_cast<T*>(next), static_cast<const T*>(field), plan, endpoint);
 }
 
 }  // namespace
 
-void cuda_fused_step(void* next, const void* field, const Block& block, const GhostStores& stores,
+void cuda_fused_step(void* next, const void* field, const Block& block, const GhostStores& stores, PackedGhosts packed,
                      const Endpoint& endpoint, StreamHandle stream) {
-    with_form(block.stencil, [&]<class F>(F /*form*/) { launch<F>(next, field, block, stores, endpoint, stream); });
+    with_form(block.stencil, [&]<class F>(F /*form*/) {
+        launch<F>(next, field, block, plan_fused_step<F>(block, stores, packed), endpoint, stream);
+    });
     check_launch("fused_step");
 }
 

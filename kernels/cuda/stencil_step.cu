@@ -5,12 +5,20 @@
 namespace gpupath::kernels {
 namespace {
 
-// The seven-point stencil is quicker with more blocks, and one plane ahead.
+// The seven-point stencil is quickest with six blocks, and one plane ahead. Left to itself the compiler fits eight.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
+constexpr int seven_point_blocks = 4;  // all that Turing holds
+#else
+constexpr int seven_point_blocks = 6;
+#endif
+
 template <class F>
-constexpr int least_blocks = loads_ahead<F> && !is_seven_point<F> ? blocks_if_loading_ahead : 0;
+constexpr int least_blocks = is_seven_point<F> ? seven_point_blocks : blocks_for_loading_ahead<F>;
 
 template <class F, class T = typename F::T>
-__global__ __launch_bounds__(tile_threads, least_blocks<F>) void step_kernel(T* __restrict__ next, const T* __restrict__ field, StepPlan plan) {
+__global__ __launch_bounds__(tile_threads, least_blocks<F>) void step_kernel(T* __restrict__ next,
+                                                                             const T* __restrict__ field,
+                                                                             StepPlan plan) {
     int b = plan.count - 1;
     while (plan.boxes[b].first_tile > blockIdx.x) {
         --b;
@@ -18,7 +26,7 @@ __global__ __launch_bounds__(tile_threads, least_blocks<F>) void step_kernel(T* 
     const Tiling box = plan.boxes[b];
     const Start start = start_of<F>(plan, box, blockIdx.x - box.first_tile);
     if constexpr (is_seven_point<F>) {
-        Column(next, field, plan, start, [](int /*plane*/, const Cells<T>& /*cells*/) {}).step();
+        Column(next, field, plan, start, NoSides{}).step();
     } else {
         step_any<F>(next, field, plan, start);
     }

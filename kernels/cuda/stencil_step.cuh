@@ -19,11 +19,12 @@ __device__ Start start_of(const StepPlan& plan, const Tiling& box, unsigned tile
             {box.size.x - p.x, box.size.y - p.y, box.size.z - p.z}};
 }
 
-// In a loop without branches the compiler loads for several cells at once, if it may take the registers of a
-// multiprocessor for only so many blocks. Other stencils have too many loads for each cell.
+// In a loop without branches the compiler loads for several cells at once. Other boxes have too many loads for that.
 template <class F>
 inline constexpr bool loads_ahead = !F::box || (F::dimensions == 2 && F::width == 1);
-inline constexpr int blocks_if_loading_ahead = 4;
+// It needs the registers that are left with this many blocks on a multiprocessor. 0 lets it choose.
+template <class F>
+inline constexpr int blocks_for_loading_ahead = loads_ahead<F> ? 4 : 0;
 
 template <class F, class T = typename F::T>
 __device__ __forceinline__ void step_any(T* __restrict__ next, const T* __restrict__ field, const StepPlan& plan,
@@ -57,13 +58,24 @@ struct alignas(16) Cells {
     T at[count];  // NOLINT(modernize-avoid-c-arrays): registers
 };
 
+// A column that has no part in an exchange.
+struct NoSides {
+    // It may replace the cells just before and after the thread's part of a row, and returns whether it did the second.
+    template <class T>
+    __device__ bool load(int /*plane*/, T& /*west*/, T& /*east*/) const {
+        return false;
+    }
+    template <class T>
+    __device__ void store(int /*plane*/, const Cells<T>& /*result*/, int /*in_row*/) const {}
+};
+
 // The seven-point stencil. Each thread takes 16 bytes of a row up through the planes, with the cells below and above
-// in registers. The neighbours in a plane come from the cache. `also(plane, result)` is what else it does with them.
-template <class T, class Also>
+// in registers. The neighbours in a plane come from the cache.
+template <class T, class Sides>
 class Column {
   public:
-    __device__ Column(T* next, const T* field, const StepPlan& plan, Start start, Also also)
-        : next_(next), field_(field), plan_(plan), i_(start.index), left_(start.left), also_(also) {}
+    __device__ Column(T* next, const T* field, const StepPlan& plan, Start start, Sides sides)
+        : next_(next), field_(field), plan_(plan), i_(start.index), left_(start.left), sides_(sides) {}
 
     [[nodiscard]] __device__ bool is_whole() const { return left_.x >= count && left_.y > 0 && left_.z >= tile_depth; }
 
@@ -110,13 +122,15 @@ class Column {
                                                const Cells<T>& above, int in_row) {
         const Cells<T> south = load(-plan_.pitch);
         const Cells<T> north = load(plan_.pitch);
-        const T west = field_[i_ - 1];
-        const T east = in_row >= count ? field_[i_ + count] : 0;
+        T west = field_[i_ - 1];
+        T east = in_row >= count ? field_[i_ + count] : 0;
+        const bool has_east = sides_.load(k, west, east);
         Cells<T> result;
 #pragma unroll
         for (int x = 0; x < count; ++x) {
-            result.at[x] = jacobi(x == 0 ? west : centre.at[x - 1], x + 1 == count ? east : centre.at[x + 1],
-                                  south.at[x], north.at[x], below.at[x], above.at[x]);
+            const bool last = x + 1 == count || (has_east && x + 1 == in_row);
+            result.at[x] = jacobi(x == 0 ? west : centre.at[x - 1], last ? east : centre.at[x + 1], south.at[x],
+                                  north.at[x], below.at[x], above.at[x]);
         }
         if (in_row >= count) {
             *reinterpret_cast<Cells<T>*>(next_ + i_) = result;
@@ -126,7 +140,7 @@ class Column {
                 next_[i_ + x] = result.at[x];
             }
         }
-        also_(k, result);
+        sides_.store(k, result, in_row);
         i_ += plan_.plane;
     }
 
@@ -135,7 +149,7 @@ class Column {
     const StepPlan& plan_;
     std::ptrdiff_t i_;
     Point left_;
-    Also also_;
+    Sides sides_;
 };
 
 }  // namespace gpupath::kernels

@@ -55,20 +55,20 @@ def measure(rig: Rig) -> Iterator[Table]:
 
 
 def fused(rig: Rig) -> Iterator[Table]:
-    edges = (64, 256, 512)
-    arguments = f"{HALO} --periodic on --path direct,kernel --overlap off,fused --cells {','.join(map(str, edges))}"
-    cases = rig.here("fused", arguments)
     ways = (
         ("step", "direct", "off"),
         ("step", "kernel", "off"),
         ("step", "kernel", "fused"),
         ("stencil", "kernel", "fused"),
     )
-    rows: list[list[str | float]] = [
-        [f"{edge}³", *(figure(cases, metric, path=path, overlap=overlap, cells=edge) for metric, path, overlap in ways)]
-        for edge in edges
-    ]
-    yield Table(["A step, us", "`direct`", "`kernel`", "`fused`", "The stencil alone"], rows)
+    rows: list[list[str | float]] = []
+    for ranks, grid, edges in ((2, "1x1x2", (64, 256, 512)), (2, "2x1x1", (256,)), (8, "2x2x2", (256,))):
+        sizes = f"--grid {grid} --cells {','.join(map(str, edges))}"
+        cases = rig.here("fused", f"{HALO} --periodic on --path direct,kernel --overlap off,fused {sizes}", ranks)
+        for edge in edges:
+            times = (figure(cases, metric, path=path, overlap=overlap, cells=edge) for metric, path, overlap in ways)
+            rows.append([f"{edge}³", grid, *times])
+    yield Table(["A halo step, us", "Ranks", "`direct`", "`kernel`", "`fused`", "The stencil alone"], rows)
 
 
 def shared(rig: Rig) -> Iterator[Table]:

@@ -275,7 +275,8 @@ TEST_SUITE("gpu") {
                 for (const halo::Neighbour& neighbour : part.neighbours) {
                     stores.faces[stores.count++] = halo::ghost_store(part.block, neighbour, fields.next<std::byte>());
                 }
-                cuda_fused_step(fields.next(), fields.current(), part.block, stores, loop.endpoint, fields.handle());
+                cuda_fused_step(fields.next(), fields.current(), part.block, stores, {}, loop.endpoint,
+                                fields.handle());
             }
             CHECK(reference.check(fields, trial, 3, part.neighbours).empty());
             CHECK(*loop.endpoint.halt == Halt::no);

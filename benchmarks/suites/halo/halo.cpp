@@ -63,12 +63,14 @@ Measurement fused_steps(Solver& solver, FusedStep& fused, Reference& reference, 
     work.prepare = [&](const Batch& batch) {
         fields.initialise(batch.seed);
         solver.ghosts().exchange(fields.side(), fields.stream());
+        fused.pack_ghosts();
         solver.wait();
     };
     work.check = [&](const Batch& batch) {
+        fused.unpack_ghosts();
         return reference.check(fields, batch.seed, batch.iterations, part.neighbours);
     };
-    work.corrupt = [&] { fields.corrupt(part.neighbours.back().received.origin); };
+    work.corrupt = [&] { fused.corrupt_ghost(); };
     --work.most_iterations;
     return work;
 }

@@ -210,8 +210,8 @@ Footprint footprint(const Params& params, int ranks, int rank) {
     const double faces = face_bytes(part);
     const auto fields =
         static_cast<double>(part.block.bytes() + with_margin(part.block, most_steps_of(spec.stencil)).bytes());
-    // Copies that the neighbours have mapped stay until the case ends, beside those of the stencil alone.
-    const auto mapped = static_cast<double>(spec.overlap == Overlap::fused ? part.block.bytes() : 0);
+    // Copies and packed faces that the neighbours have mapped stay until the case ends, beside the stencil alone's.
+    const double mapped = spec.overlap == Overlap::fused ? static_cast<double>(part.block.bytes()) + faces / 2 : 0;
     return spec.memory.footprint(2 * (fields + mapped) + faces) += path_of(params).footprint(spec.memory, faces);
 }
 

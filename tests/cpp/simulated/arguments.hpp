@@ -50,4 +50,8 @@ inline kernels::GhostStores for_twin(kernels::GhostStores stores) {
     return stores;
 }
 
+inline kernels::PackedGhosts for_twin(kernels::PackedGhosts faces) {
+    return {for_twin(faces.west), for_twin(faces.east)};
+}
+
 }  // namespace gpupath::simulated

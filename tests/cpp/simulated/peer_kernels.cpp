@@ -154,38 +154,48 @@ void swap_done(const Endpoint& endpoint, StreamHandle stream) {
     launch.await_done();
 }
 
-template <class F, class T = typename F::T>
-void store_side(const T* next, const FusedPlan& plan, Point first, unsigned field) {
+// Calls `visit(tile, field, thread, left, index)` for the GPU's own tiles and threads.
+template <class F, class Visit>
+void for_fused_threads(const FusedPlan& plan, int fields, Visit visit) {
     const StepPlan& step = plan.step;
-    const Point size = step.boxes[0].size;
-    const Point left{size.x - first.x, size.y - first.y, size.z - first.z};
-    if (left.x <= 0 || left.y <= 0) {
-        return;
-    }
-    const SideStore<T> side = side_store<F>(plan, left, field);
-    const T* own =
-        next + step.boxes[0].start + first.x + first.y * step.pitch + first.z * step.plane + field * step.volume;
-    for (int k = 0; side.to != nullptr && k < std::min(tile_depth, left.z); ++k) {
-        side.to[k * side.plane] = own[side.cell + k * step.plane];
+    const Tiling& tiling = step.boxes[0];
+    for (unsigned number = 0; number < step.tiles * fields; ++number) {
+        const unsigned tile = plan.tile_of_block(number % step.tiles);
+        const unsigned field = number / step.tiles;
+        for (unsigned thread = 0; thread < tile_threads; ++thread) {
+            const auto [x, y, z] = first_cell(tiling, thread_cells<F>(), tile, thread);
+            visit(tile_box(tiling, thread_cells<F>(), tile), field, thread,
+                  Point{tiling.size.x - x, tiling.size.y - y, tiling.size.z - z},
+                  tiling.start + x + y * step.pitch + z * step.plane + field * step.volume);
+        }
     }
 }
 
-// By the GPU's own tiles and threads.
+// The CPU's stencil reads only the field, so the packed ghost cells are put there first.
 template <class F, class T = typename F::T>
-void store_all_ghosts(const T* next, const Block& block, const GhostStores& stores) {
-    const FusedPlan plan = plan_fused_step<F>(block, stores);
-    const Tiling& tiling = plan.step.boxes[0];
-    for (unsigned number = 0; number < plan.step.tiles * block.stencil.fields; ++number) {
-        const unsigned tile = plan.tile_of_block(number % plan.step.tiles);
-        const unsigned field = number / plan.step.tiles;
-        const Box box = tile_box(tiling, thread_cells<F>(), tile);
-        for (unsigned thread = 0; thread < tile_threads; ++thread) {
-            store_side<F>(next, plan, first_cell(tiling, thread_cells<F>(), tile, thread), field);
-            if (!encloses(plan.uncopied, box)) {
-                store_ghosts(next, plan.step, plan.copied, box, field, thread);
+void fused_step(T* next, T* field, const Block& block, const FusedPlan& plan) {
+    const auto planes = [](Point left) { return left.x > 0 && left.y > 0 ? std::min(tile_depth, left.z) : 0; };
+    const std::ptrdiff_t plane = plan.step.plane;
+    const auto load = [&](const Box& /*tile*/, unsigned f, unsigned /*thread*/, Point left, std::ptrdiff_t i) {
+        for (int k = 0; k < planes(left); ++k) {
+            if (const SideLoad<T> side = side_load<F>(plan, left, f); side.from != nullptr) {
+                field[i + (side.west ? -1 : left.x) + k * plane] = side.from[std::ptrdiff_t{k} * side.plane];
             }
         }
-    }
+    };
+    const auto store = [&](const Box& tile, unsigned f, unsigned thread, Point left, std::ptrdiff_t i) {
+        for (int k = 0; k < planes(left); ++k) {
+            if (const SideStore<T> side = side_store<F>(plan, left, f); side.to != nullptr) {
+                side.to[k * side.plane] = next[i + (side.west ? 0 : left.x - 1) + k * plane];
+            }
+        }
+        if (!encloses(plan.uncopied, tile)) {
+            store_ghosts(next, plan.step, plan.copied, tile, f, thread);
+        }
+    };
+    for_fused_threads<F>(plan, block.stencil.fields, load);
+    cpu_stencil().step(next, field, block, nullptr);
+    for_fused_threads<F>(plan, block.stencil.fields, store);
 }
 
 }  // namespace
@@ -206,13 +216,14 @@ void cuda_exchange_faces(void* field, const Block& block, const Faces& sent, con
     exchange_faces<as_mapped>(field, block, sent, targets, received, endpoint, stream);
 }
 
-void cuda_fused_step(void* next, const void* field, const Block& block, const GhostStores& stores,
+void cuda_fused_step(void* next, const void* field, const Block& block, const GhostStores& stores, PackedGhosts packed,
                      const Endpoint& endpoint, StreamHandle stream) {
     const Launch launch(endpoint, stream);
     launch.then([=] {
-        cpu_stencil().step(for_twin(next), for_twin(field), block, nullptr);
         with_form(block.stencil, [&]<class F>(F /*form*/) {
-            store_all_ghosts<F>(static_cast<const typename F::T*>(for_twin(next)), block, for_twin(stores));
+            using T = F::T;
+            fused_step<F>(static_cast<T*>(for_twin(next)), static_cast<T*>(for_twin(const_cast<void*>(field))), block,
+                          plan_fused_step<F>(block, for_twin(stores), for_twin(packed)));
         });
     });
     launch.say_done();
