@@ -13,6 +13,9 @@ namespace {
 // As in nccl-tests. Fewer are queued if they would take more than this share of the budget.
 constexpr std::size_t most_queued = 20;
 constexpr double queue_share_of_budget = 1.0 / 32;
+// The order in which ranks leave a barrier is part of a short call's time, so OSU's blocking barrier comes last. After
+// only one, the team's non-blocking barrier still adds a fifth to a short call in shared memory.
+constexpr int barriers_before_call = 3;
 // A late rank keeps the others waiting at a barrier for this long.
 constexpr double late_seconds = 500e-6;
 
@@ -107,8 +110,9 @@ void Calls::run_sample(std::size_t calls, const Iteration& iteration) {
     // This starts all groups together, and keeps every rank out of a blocking call that another will not make.
     c_.team().barrier();
     if (collective_) {
-        // As in OSU. The order in which ranks leave a barrier is part of a short call's time.
-        check_mpi(MPI_Barrier(group_.comm()), "MPI_Barrier");
+        for (int barrier = 0; barrier < barriers_before_call; ++barrier) {
+            check_mpi(MPI_Barrier(group_.comm()), "MPI_Barrier");
+        }
         roll_call_.enter(Activity::in_call);
         try {
             iteration.laps.restart();
