@@ -33,11 +33,11 @@ class OnEveryGpu(BenchTest, ByPath):
 
 @rfm.simple_test
 class Collective(OnEveryGpu):
-    study = parameter(["allreduce", "others", "variants"])
+    study = parameter(["allreduce", "cold", "others", "variants"])
 
     @run_after("init")
-    def keep_quick_short(self) -> None:
-        if self.profile == "quick" and self.study != "allreduce":
+    def choose_studies(self) -> None:
+        if (self.profile == "quick" and self.study != "allreduce") or (self.study == "cold" and self.path != "nccl"):
             self.valid_systems = []
 
     def axes(self) -> Axes:
@@ -48,6 +48,8 @@ class Collective(OnEveryGpu):
                 "op": "allreduce",
                 "bytes": self.by_profile(quick="8,32K,1M,16M,128M", full="8,256,4K,32K,256K,1M,4M,16M,128M,1G"),
             },
+            # For comparing with nccl-tests, which gives each call other buffers.
+            "cold": {"op": "allreduce", "timing": "queued", "cache": "cold", "bytes": "8,256,4K,32K,256K,1M,4M,16M"},
             "others": {"op": every("op", "allreduce"), "bytes": other_sizes},
             "variants": {
                 "op": "allreduce",

@@ -98,6 +98,7 @@ def test_paths_are_advised_and_headlined_only_at_equal_timing(tmp_path):
 
 def test_a_log_joins_only_the_panels_that_measure_the_same(tmp_path):
     cases = [case(size, **axes) for size in SIZES for axes in ({}, {"timing": "each"}, {"in_place": "yes"})]
+    cases += [case(size, cache="cold") for size in SIZES]
     cases += [on_host(size, op="allgather") for size in (1024, 4096)]
     osu = osu_log(tmp_path, "Allgather", 4, datatype="MPI_CHAR")
     files = [ours(tmp_path, cases), nccl_log(tmp_path, in_place=2), osu]
@@ -110,6 +111,7 @@ def test_a_log_joins_only_the_panels_that_measure_the_same(tmp_path):
     expected = {
         "allreduce, memory device, timing queued": (SIZES, 1.5),
         "allreduce, memory device, in-place yes, timing queued": (SIZES, 0.75),
+        "allreduce, memory device, timing queued, cache cold": (SIZES[:-1], 1.5),
         "allgather, memory pageable, timing each": ([1024, 2048, 4096], 0.75),
     }
     for panel, (sizes, factor) in expected.items():
@@ -142,6 +144,24 @@ def test_nccl_tests_stands_against_the_same_half_timing_and_cards(tmp_path):
             compare(nccl_log(tmp_path, **other), same)
     one_card = ours(tmp_path, [case(size, timing="graph", shape=FOUR_GPUS | {"gpus": 1}) for size in SIZES])
     assert compare(nccl_log(tmp_path, header="graph: 5", cards=1), one_card)[0] == 0
+
+
+def test_a_warm_cache_neither_hides_nor_makes_a_change_against_nccl_tests(tmp_path):
+    log = nccl_log(tmp_path)
+    cached = [case(size, 0.6) | {"evidence": {"mps": "on", "in_cache": "yes"}} for size in SIZES[:3]]
+    warm = cached + [case(size) for size in SIZES[3:]]
+    status, output = compare(ours(tmp_path, warm), log)
+    assert (status, "of collective in 2 cases" in output, "3 cases are not compared" in output) == (0, True, True)
+    with pytest.raises(Refusal, match="add --cache cold"):
+        compare(ours(tmp_path, cached), log)
+
+    for slower, expected in ((1, 0), (1.6, 1)):
+        cold = [case(size, slower if size in SIZES[:3] else 9, cache="cold") for size in SIZES]
+        status, output = compare(log, ours(tmp_path, warm + cold))
+        assert (status, "of collective in 5 cases" in output, "--cache cold" in output) == (expected, True, False)
+
+    # With one size, nccl-tests reuses its buffers too.
+    assert "of collective in 1 case" in compare(nccl_log(tmp_path, sizes=SIZES[:1]), ours(tmp_path, cached))[1]
 
 
 def test_a_rounded_size_matches_the_bytes_that_were_moved(tmp_path):

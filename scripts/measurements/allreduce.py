@@ -44,6 +44,8 @@ def nccl_beside_nccl_tests(rig: Rig) -> Iterator[Table]:
     if len(bench.listing()["gpus"]) == 1:
         settings |= {"NCCL_MULTI_RANK_GPU_ENABLE": "1", "NCCL_NVLS_ENABLE": "0", "NCCL_TESTS_DEVICE": "0"}
         settings |= {"NCCL_MIN_CTAS": "32", "NCCL_MAX_CTAS": "32"}
+    # nccl-tests gives each call other buffers, except at its largest size.
+    arguments = f"{QUEUED} --path nccl --cache warm,cold --bytes {','.join(map(str, SIZES))}"
     ours, theirs = [], []
     with launch.node_for(2) as environment:
         environment |= settings
@@ -51,7 +53,8 @@ def nccl_beside_nccl_tests(rig: Rig) -> Iterator[Table]:
             log = rig.folder / f"nccl-tests-{number}.txt"
             command = [*launch.command(2, variables=environment), "bind", program, "-b", "8", "-e", "128M", "-f", "2"]
             log.write_bytes(subprocess.check_output(command, env=environment, timeout=120))
-            ours.append(rig.within(environment, "nccl", f"{QUEUED} --path nccl --bytes {','.join(map(str, SIZES))}"))
+            cases = rig.within(environment, "nccl", arguments)
+            ours.append([case for case in cases if case.is_cold == (case.params["bytes"] != SIZES[-1])])
             logged = [same for case in importers.read([log]).imported() for same in counterparts(case)]
             theirs.append([case for case in logged if case.params.get("in-place", "no") == "no"])
     cells = (

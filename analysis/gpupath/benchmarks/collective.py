@@ -42,7 +42,10 @@ def _logged_cases(results: Results, own: list[Case]) -> Iterator[Case]:
         places[place] += 1
         label = place if places[place] == 1 else f"{place} #{places[place]}"
         defined = replace(run, definitions={BENCHMARK: definition}, label=label)
-        for case in (case for row in rows for case in collectives.counterparts(row)):
+        cases = [case for row in rows for case in collectives.counterparts(row)]
+        cold = {size for _, size in collectives.rotating(rows)}
+        cases += [replace(c, params=c.params | {"cache": "cold"}) for c in cases if c.params["bytes"] in cold]
+        for case in cases:
             if ours := panels.get(_panel(definition, case)):
                 params = ours.params | {"call": "blocking"} | case.params | {"memory": ours.params["memory"]}
                 yield replace(case, run=defined, params=params, shape=ours.shape)

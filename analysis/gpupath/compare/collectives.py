@@ -10,6 +10,8 @@ from gpupath.importers import collectives
 from gpupath.importers.collectives import BENCHMARK, TOOLS
 from gpupath.records.model import SHAPE, Case
 
+_IN_CACHE = "nccl-tests gives each call other buffers, and collective reused some that fit the cache; add --cache cold"
+
 
 def _own_keys(side: Side) -> list[Key]:
     return [key for key in side.entries if key.benchmark == BENCHMARK]
@@ -43,18 +45,28 @@ def in_terms_of(side: Side, other: Side) -> Side:
     definition = other.entries[theirs[0]].definition
     # Several small sizes can be rounded to one. The largest comes last, and is the one that was asked for.
     offered = {_setting(key, other.entries[key]): key for key in sorted(theirs, key=_size)}
-    entries, seen = dict(side.entries), set()
+    rotating = collectives.rotating(row for row, _ in side.collective_logs)
+    entries, seen, cached = dict(side.entries), set(), set()
     for row, facts in rows:
         for case in collectives.counterparts(row):
-            key = offered.get(collectives.setting(definition, case.params, case.shape))
+            key, cold = (
+                offered.get(collectives.setting(definition, case.params | {"cache": cache}, case.shape))
+                for cache in ("warm", "cold")
+            )
+            # Beyond the cache a warm case is the closer match, since a cold one queues fewer calls.
+            if (row.run, row.params["bytes"]) in rotating and (not key or other.entries[key].in_cache):
+                if key and not cold:
+                    cached.add(key)
+                key = cold
             if key and (key, row.run) not in seen:
                 seen.add((key, row.run))
                 add_case(entries.setdefault(key, Entry(True, definition)), case, facts)
                 if not side.entries[own := key_of(row)].failed:
                     entries.pop(own, None)
     if seen:
-        return replace(side, entries=entries)
-    why = _why_unmatched([row for row, _ in rows])
+        left_out = f"{counted(len(cached), 'case is', 'cases are')} not compared: {_IN_CACHE}"
+        return replace(side, entries=entries, remarks=side.remarks + [left_out] * bool(cached))
+    why = _IN_CACHE if cached else _why_unmatched([row for row, _ in rows])
     if all(key.benchmark in TOOLS and not entry.failed for key, entry in entries.items()) and not (
         entries.keys() & other.entries.keys()
     ):

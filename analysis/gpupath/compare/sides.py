@@ -64,6 +64,7 @@ class Entry:
     cache_lines: tuple[tuple[float, float], ...] = ()
     #: Whether it ran in listed groups, whose number depends on what the job had found so far.
     in_groups: bool = False
+    in_cache: bool = False
     #: The reasons.
     failed: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
@@ -141,6 +142,7 @@ def add_case(entry: Entry, case: Case, facts: Facts) -> None:
     entry.setups.append(facts)
     entry.places.append(place_of(case.run))
     entry.cache_lines += _cache_line(case)
+    entry.in_cache |= case.in_cache
     # Its one figure is that of whichever group was slowest. Those of its nodes are compared in its place.
     if case.groups:
         entry.in_groups = True

@@ -4,11 +4,11 @@ Imported records keep their tool's own names and sizes. The report and `compare`
 """
 
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from gpupath.records.definition import Definition, Params
-from gpupath.records.model import UNKNOWN, Case, Metric
+from gpupath.records.model import UNKNOWN, Case, Metric, Run
 
 BENCHMARK = "collective"
 #: By the benchmark of the imported records.
@@ -115,6 +115,16 @@ def counterparts(case: Case) -> Iterator[Case]:
         latency = case.metrics.get(name)
         if latency and latency.value > 0 and (params["bytes"] or params["op"] == "barrier"):
             yield _converted(case, params, latency, shape)
+
+
+def rotating(rows: Iterable[Case]) -> set[tuple[Run, int]]:
+    """The sizes at which each call of a run had other buffers, as with --cache cold.
+
+    nccl-tests allocates for its largest size, and moves on through that memory from call to call.
+    """
+    sizes = {(row.run, int(row.params["bytes"])) for row in rows if row.benchmark == "nccl-tests"}
+    largest = dict(sorted(sizes, key=lambda item: item[1]))
+    return {(run, size) for run, size in sizes if 2 * size <= largest[run]}
 
 
 def setting(definition: Definition, params: Params, shape: Mapping[str, int], *without: str) -> Hashable:
