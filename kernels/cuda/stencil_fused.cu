@@ -64,14 +64,10 @@ struct Sides {
     }
 };
 
-template <class F>
-constexpr int fused_blocks = !loads_ahead<F> && F::width == 1 ? many_blocks : usual_blocks<F>;
-
 template <class F, bool Packed, class T = typename F::T>
-__global__ __launch_bounds__(tile_threads,
-                             fused_blocks<F>) void fused_step_kernel(T* next, const T* __restrict__ field,
-                                                                     const __grid_constant__ FusedPlan plan,
-                                                                     const __grid_constant__ Endpoint endpoint) {
+__global__ __launch_bounds__(tile_threads, blocks_for_loading_ahead<F>) void fused_step_kernel(
+    T* next, const T* __restrict__ field, const __grid_constant__ FusedPlan plan,
+    const __grid_constant__ Endpoint endpoint) {
     const unsigned number = plan.tile_of_block(blockIdx.x);
     const Box tile = tile_box(plan.step.boxes[0], thread_cells<F>(), number);
     const bool copies = !encloses(plan.uncopied, tile);

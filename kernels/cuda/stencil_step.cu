@@ -5,9 +5,15 @@
 namespace gpupath::kernels {
 namespace {
 
-// Alone, the seven-point stencil is quickest with many blocks, each only one plane ahead.
+// The seven-point stencil is quickest with six blocks, and one plane ahead. Left to itself the compiler fits eight.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
+constexpr int seven_point_blocks = 4;  // all that Turing holds
+#else
+constexpr int seven_point_blocks = 6;
+#endif
+
 template <class F>
-constexpr int least_blocks = is_seven_point<F> ? many_blocks : usual_blocks<F>;
+constexpr int least_blocks = is_seven_point<F> ? seven_point_blocks : blocks_for_loading_ahead<F>;
 
 template <class F, class T = typename F::T>
 __global__ __launch_bounds__(tile_threads, least_blocks<F>) void step_kernel(T* __restrict__ next,

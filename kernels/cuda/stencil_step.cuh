@@ -22,15 +22,9 @@ __device__ Start start_of(const StepPlan& plan, const Tiling& box, unsigned tile
 // In a loop without branches the compiler loads for several cells at once. Other boxes have too many loads for that.
 template <class F>
 inline constexpr bool loads_ahead = !F::box || (F::dimensions == 2 && F::width == 1);
-
-// How many blocks share a multiprocessor's registers. 0 leaves it to the compiler, whose choice can cost a tenth.
+// It needs the registers that are left with this many blocks on a multiprocessor. 0 lets it choose.
 template <class F>
-inline constexpr int usual_blocks = loads_ahead<F> ? 4 : 0;
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
-inline constexpr int many_blocks = 4;  // all that Turing holds
-#else
-inline constexpr int many_blocks = 6;
-#endif
+inline constexpr int blocks_for_loading_ahead = loads_ahead<F> ? 4 : 0;
 
 template <class F, class T = typename F::T>
 __device__ __forceinline__ void step_any(T* __restrict__ next, const T* __restrict__ field, const StepPlan& plan,
