@@ -145,7 +145,7 @@ class TestRingAndPuts:
 
 @pytest.mark.usefixtures("with_mps")
 class TestFusedStepsAndColdCaches:
-    FUSED = "halo --path kernel --memory device --overlap fused --budget 0.2s"
+    FUSED = "halo --path kernel --memory device --overlap fused --budget 0.2s --always-measure all"
 
     def test_every_form_of_stencil(self, bench):
         forms = "--dimensions 2,3 --stencil star,box --width 1,4 --type float64,float32 --periodic off,on"

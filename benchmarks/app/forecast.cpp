@@ -9,6 +9,8 @@ namespace {
 
 // A shorter time may be all fixed cost, such as a time slice on a shared GPU, so it cannot predict a much larger size.
 constexpr double significant_seconds = 0.02;
+// The same holds for fewer bytes or elements than this, however long they took.
+constexpr double significant_cost = 1000;
 constexpr double most_trusted_growth = 64;
 
 }  // namespace
@@ -31,8 +33,8 @@ MaybeSkip Forecast::budget_problem(const Params& params, double budget_seconds) 
     const Point& before = found->second;
     const double growth = benchmark_.cost(params) / before.cost;
     const double seconds = before.seconds * growth;
-    if (growth <= 1 || seconds <= budget_seconds ||
-        (before.seconds < significant_seconds && growth > most_trusted_growth)) {
+    const bool may_be_fixed = before.seconds < significant_seconds || before.cost < significant_cost;
+    if (growth <= 1 || seconds <= budget_seconds || (may_be_fixed && growth > most_trusted_growth)) {
         return {};
     }
     return SkipReason{SkipCode::over_budget,

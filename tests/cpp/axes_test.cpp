@@ -148,7 +148,10 @@ TEST_CASE("a forecast objects only on good evidence") {
     Forecast forecast(benchmark);
     forecast.observe(at("8"), 0.002);
     CHECK(!forecast.budget_problem(at("4M"), 1));
+    forecast.observe(at("8"), 0.1);
+    CHECK(!forecast.budget_problem(at("4M"), 1));
     forecast.observe(at("1M"), 0.3);
+    CHECK(forecast.budget_problem(at("4G"), 1));
     CHECK(!forecast.budget_problem(at("2M"), 1));
     CHECK(forecast.budget_problem(at("4M"), 1)
               .value_or(SkipReason{})
