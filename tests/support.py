@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -71,6 +72,12 @@ def in_nodes_of(ranks):
     return {"LD_PRELOAD": built("libgpupath-faulty-mpi.so"), "FAULTY_MPI_RANKS_PER_NODE": ranks}
 
 
+def sanitized(tool):
+    """For `bench`'s `wrap`."""
+    return ["compute-sanitizer", "--tool", tool, "--error-exitcode=9", "--report-api-errors=no"]
+
+
+needs_sanitizer = pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
 bundled_mpi = pytest.mark.skipif(not bench.listing()["mpi"]["bundled"], reason="needs the bundled Open MPI and UCX")
 
 

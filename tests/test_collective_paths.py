@@ -1,13 +1,12 @@
 """The collectives' paths `kernel` and `nccl`, on simulated GPUs and on a real one."""
 
 import json
-import shutil
 import socket
 
 import pytest
 
 from gpupath import bench as program
-from support import in_nodes_of, verified_here
+from support import in_nodes_of, needs_sanitizer, sanitized, verified_here
 from test_simulated import simulated  # noqa: F401
 
 OPS = "allreduce,reduce,broadcast,allgather,reduce-scatter,alltoall,gather,scatter"
@@ -104,11 +103,10 @@ class TestOnAGpu:
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@needs_sanitizer
 @pytest.mark.parametrize("tool", ["memcheck", "synccheck"])
 def test_the_kernels_of_two_ranks_pass_the_sanitizer(bench, tool):
-    sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode=9", "--report-api-errors=no"]
     arguments = f"collective --path kernel --op allreduce,alltoall --in-place yes --type float16 --bytes 14,{LARGE}"
-    outcome = bench(2, arguments, wrap=sanitizer)
+    outcome = bench(2, arguments, wrap=sanitized(tool))
     outcome.verified(4)
     assert outcome.stdout.count("ERROR SUMMARY: 0 errors") == 2

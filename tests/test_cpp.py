@@ -1,9 +1,8 @@
-import shutil
 import subprocess
 
 import pytest
 
-from support import built
+from support import built, needs_sanitizer
 
 
 def run_doctest(*selection, under=()):
@@ -23,10 +22,9 @@ def test_kernels_equal_their_cpu_twins():
 
 
 @pytest.mark.gpu
+@needs_sanitizer
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
 def test_kernels_are_clean_under_the_sanitizer(tool):
-    if not shutil.which("compute-sanitizer"):
-        pytest.skip("compute-sanitizer is not installed")
     # That case depends on the order in which blocks run, which a sanitizer changes.
     cases = ("--test-suite=gpu", "--test-case-exclude=*under way together")
     output = run_doctest(*cases, under=["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"])

@@ -1,11 +1,9 @@
 """The paths, their evidence and their faults on a real GPU."""
 
-import shutil
-
 import pytest
 
 from gpupath import bench as program
-from support import bundled_mpi, in_nodes_of, verified_here, warnings
+from support import bundled_mpi, in_nodes_of, needs_sanitizer, sanitized, verified_here, warnings
 
 pytestmark = pytest.mark.gpu
 
@@ -228,19 +226,17 @@ def test_per_task_binding_is_named(bench):
 
 
 @pytest.mark.usefixtures("with_mps")
-@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@needs_sanitizer
 @pytest.mark.parametrize("path", ["kernel", "nvshmem"])
 @pytest.mark.parametrize("tool", ["memcheck", "synccheck"])
 def test_one_ranks_exchanges_with_itself_pass_the_sanitizer(bench, tool, path):
-    sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode=9", "--report-api-errors=no"]
     overlap = "fused" if path == "kernel" else "on"
     arguments = f"halo --path {path} --memory device --periodic on --stencil star,box --overlap {overlap} --cells 37"
-    verified_here(bench(1, f"{arguments} --budget 0.1s", wrap=sanitizer), 2)
+    verified_here(bench(1, f"{arguments} --budget 0.1s", wrap=sanitized(tool)), 2)
 
 
 @pytest.mark.usefixtures("with_mps")
-@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@needs_sanitizer
 def test_packed_ghost_cells_pass_the_sanitizer(bench):
-    sanitizer = ["compute-sanitizer", "--error-exitcode=9", "--report-api-errors=no"]
     arguments = "halo --path kernel --memory device --periodic on --overlap fused --grid 2x1x1 --cells 37 --budget 0.1s"
-    verified_here(bench(2, arguments, wrap=sanitizer), 1)
+    verified_here(bench(2, arguments, wrap=sanitized("memcheck")), 1)
